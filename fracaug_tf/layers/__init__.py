@@ -1,0 +1,71 @@
+"""Keras layers: each method's settings and sampling. Importing this registers them all."""
+
+from fracaug_tf.layers.bands import (
+    RandomFrequencyInsertion,
+    RandomFrequencyMask,
+    RandomFrequencySwap,
+)
+from fracaug_tf.layers.banks import Bank, Recording
+from fracaug_tf.layers.base import AudioLayer, RandomLayer, SpectrogramLayer
+from fracaug_tf.layers.composers import Compose, OneOf, SomeOf
+from fracaug_tf.layers.everyday import (
+    RandomColoredNoise,
+    RandomEqualizer,
+    RandomGain,
+    RandomImpulseResponse,
+    RandomShift,
+)
+from fracaug_tf.layers.features import Mel, Spectrogram
+from fracaug_tf.layers.insertion import RandomBackgroundNoise, RandomSpeakerInsertion
+from fracaug_tf.layers.masks import RandomFractionalMask, SpecAugment
+from fracaug_tf.layers.mixing import MixUp, SpecMix
+from fracaug_tf.layers.registry import LAYERS, register
+from fracaug_tf.layers.segments import (
+    RandomSegmentRemoval,
+    RandomSegmentSwap,
+    RandomTimeMask,
+    RandomTimeReverse,
+    RandomVolume,
+)
+from fracaug_tf.layers.tempo import RandomPitchShift, RandomSpeed, RandomTimeStretch
+from fracaug_tf.layers.warps import RandomFractionalMel, RandomMelWarp, RandomVTLP
+
+__all__ = [
+    "AudioLayer",
+    "Bank",
+    "Compose",
+    "LAYERS",
+    "Mel",
+    "MixUp",
+    "OneOf",
+    "RandomBackgroundNoise",
+    "RandomColoredNoise",
+    "RandomEqualizer",
+    "RandomFractionalMask",
+    "RandomFractionalMel",
+    "RandomFrequencyInsertion",
+    "RandomFrequencyMask",
+    "RandomFrequencySwap",
+    "RandomGain",
+    "RandomImpulseResponse",
+    "RandomLayer",
+    "RandomMelWarp",
+    "RandomPitchShift",
+    "RandomSegmentRemoval",
+    "RandomSegmentSwap",
+    "RandomShift",
+    "RandomSpeakerInsertion",
+    "RandomSpeed",
+    "RandomTimeMask",
+    "RandomTimeReverse",
+    "RandomTimeStretch",
+    "RandomVTLP",
+    "RandomVolume",
+    "Recording",
+    "SomeOf",
+    "SpecAugment",
+    "SpecMix",
+    "Spectrogram",
+    "SpectrogramLayer",
+    "register",
+]

@@ -1,0 +1,100 @@
+"""Runs a layer's maths under XLA: in cache-sized chunks, on all cores, with few compilations."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf.layers.layout import Batch
+from fracaug_tf.ops.tensors import Size, ceil_div, dim, per_example
+
+BatchFunction = Callable[[Batch], Batch]
+
+_BUCKETS = np.array([base << octave for octave in range(3, 28) for base in (4, 5, 6, 7)], np.int32)
+
+
+def bucket(steps: Size) -> tf.Tensor:
+    """`steps` rounded up to one of four sizes per octave, each of which compiles once."""
+    return tf.reduce_min(tf.where(steps <= _BUCKETS, _BUCKETS, np.iinfo(np.int32).max))
+
+
+def pad_steps(audio: tf.Tensor, steps: Size) -> tf.Tensor:
+    paddings = [[0, 0], [0, 0], [0, steps - dim(audio, 2)], [0, 0]]
+    return tf.pad(audio, paddings[: audio.shape.rank])
+
+
+def _any_size(batch: Batch) -> dict[str, tf.TensorSpec]:
+    """Specs with batch and time left open, so that one trace serves every size."""
+    specs = {key: tf.TensorSpec([None, *part.shape[1:]], part.dtype) for key, part in batch.items()}
+    audio = batch["audio"]
+    specs["audio"] = tf.TensorSpec([None, audio.shape[1], None, *audio.shape[3:]], audio.dtype)
+    return specs
+
+
+def _rows(batch: Batch, index: tf.Tensor) -> Batch:
+    return {key: tf.gather(part, index) for key, part in batch.items()}
+
+
+def _map_chunks(function: BatchFunction, batch: Batch, index: tf.Tensor, like: Batch) -> Batch:
+    """Applies `function` to the rows in each line of `index`, and joins the results."""
+    results = tf.map_fn(
+        lambda rows: function(_rows(batch, rows)),
+        index,
+        fn_output_signature={key: part.dtype for key, part in like.items()},
+        parallel_iterations=32,
+    )
+    return {
+        key: tf.ensure_shape(
+            tf.reshape(part, tf.concat([[-1], tf.shape(part)[2:]], 0)), [None, *like[key].shape[1:]]
+        )
+        for key, part in results.items()
+    }
+
+
+class Program:
+    """A function of a batch, compiled. Its rows must be independent if it is given a chunk."""
+
+    def __init__(self, function: BatchFunction) -> None:
+        self._compiled = tf.function(function, jit_compile=True, autograph=False)
+
+    def __call__(self, batch: Batch, chunk_values: int | None) -> Batch:
+        with tf.init_scope():
+            compiled = self._compiled.get_concrete_function(_any_size(batch))
+        count = dim(batch["audio"], 0)
+        if chunk_values is None or (isinstance(count, int) and count <= 1):
+            return compiled(batch)
+        per_row = tf.reduce_prod(tf.shape(batch["audio"])[1:])
+        rows = tf.maximum(chunk_values // tf.maximum(per_row, 1), 1)
+
+        def in_chunks() -> Batch:
+            # The last chunk repeats the last row rather than compiling another shape.
+            index = tf.minimum(tf.range(ceil_div(count, rows) * rows), count - 1)
+            index = tf.reshape(index, [-1, rows])
+            joined = _map_chunks(compiled, batch, index, compiled.structured_outputs)
+            return {key: part[:count] for key, part in joined.items()}
+
+        return tf.cond(count <= rows, lambda: compiled(batch), in_chunks)
+
+
+def select(chosen: tf.Tensor, changed: Batch, unchanged: Batch) -> Batch:
+    """Rows of `changed` where `chosen`, otherwise of `unchanged`."""
+    picked = {
+        key: tf.where(per_example(chosen, part), part, unchanged[key])
+        for key, part in changed.items()
+    }
+    return unchanged | picked
+
+
+def on_chosen_rows(
+    chosen: tf.Tensor, function: Callable[[Batch, Batch], Batch], batch: Batch, parameters: Batch
+) -> Batch:
+    """Like `select` on `function(batch, parameters)`, without working on the other rows."""
+
+    def one_row(index: tf.Tensor) -> Batch:
+        row, own = _rows(batch, index[None]), _rows(parameters, index[None])
+        result = tf.cond(tf.gather(chosen, index), lambda: row | function(row, own), lambda: row)
+        return {key: part[0] for key, part in result.items()}
+
+    dtypes = {key: part.dtype for key, part in batch.items()}
+    rows = tf.map_fn(one_row, tf.range(dim(chosen, 0)), fn_output_signature=dtypes)
+    return {key: tf.reshape(part, tf.shape(batch[key])) for key, part in rows.items()}

@@ -1,0 +1,188 @@
+"""The feature layers, which draw nothing."""
+
+import warnings
+from typing import Any
+
+import tensorflow as tf
+
+from fracaug_tf.layers.base import TIME_AXIS, AudioLayer
+from fracaug_tf.layers.layout import Batch, Domain
+from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
+from fracaug_tf.ops.mel import MelScale, power_to_db
+from fracaug_tf.ops.stft import frames_per_group, power_spectrogram
+from fracaug_tf.ops.tensors import Size, ceil_div, dims
+
+SCALE_RULES = {
+    "sample_rate": SAMPLE_RATE,
+    "min_hz": Number(0, 384_000),
+    "max_hz": Number(1, 384_000, optional=True),
+}
+
+
+@register("spectrogram")
+class Spectrogram(AudioLayer):
+    """Waveform to power spectrogram, equal to `abs(librosa.stft(x)) ** 2` with time first.
+
+    `(batch, samples)` becomes `(batch, frames, fft_length // 2 + 1)`, and `lengths` is converted
+    from samples to frames.
+
+    Args:
+        fft_length: Samples per transform; even.
+        hop_length: Samples between frames; a quarter of `fft_length` by default.
+        num_frames: Averages frames in equal groups to give this many, and drops the rest.
+        window_length: Samples under the periodic Hann window; `fft_length` by default.
+
+    Example:
+        >>> fa.Spectrogram(1024, 256, num_frames=128)(np.zeros((2, 66150))).shape
+        TensorShape([2, 128, 513])
+    """
+
+    rules = {
+        "fft_length": Number(16, 16384, whole=True),
+        "hop_length": Number(1, 2**20, whole=True),
+        "num_frames": Number(1, 2**20, whole=True, optional=True),
+        "window_length": Number(2, 16384, whole=True, optional=True),
+    }
+    chunk_values = 140_000
+
+    def __init__(
+        self,
+        fft_length: int = 1024,
+        hop_length: int | None = None,
+        num_frames: int | None = None,
+        *,
+        window_length: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.configure(fft_length=fft_length)
+        self.configure(
+            hop_length=self.fft_length // 4 if hop_length is None else hop_length,
+            num_frames=num_frames,
+            window_length=window_length,
+        )
+        if self.fft_length % 2:
+            raise self.error(f"fft_length must be even. Received {fft_length}; add 1.")
+        if (self.window_length or 0) > self.fft_length:
+            raise self.error(
+                f"window_length must be at most fft_length, {fft_length}. Received {window_length}."
+            )
+
+    @property
+    def gives(self) -> Domain:
+        return Domain.POWER
+
+    def features(self, batch: Batch) -> Batch:
+        frames = 1 + batch["lengths"] // self.hop_length
+        if self.num_frames is not None:
+            group = frames_per_group(batch["capacity"], self.hop_length, self.num_frames)
+            frames = tf.minimum(ceil_div(frames, group), self.num_frames)
+        return {"audio": power_spectrogram(batch["audio"], **self.settings), "lengths": frames}
+
+    def output_steps(self, steps: Size) -> Size:
+        return self.num_frames or 1 + steps // self.hop_length
+
+    def padding_limit(self, steps: Size, wanted: Size) -> Size:
+        if self.num_frames is None:
+            return wanted
+        group = frames_per_group(steps, self.hop_length, self.num_frames)
+        return tf.minimum(wanted, ((group + 1) * self.num_frames - 1) * self.hop_length - 1)
+
+
+def check_frequency_limits(layer: AudioLayer) -> None:
+    nyquist = layer.sample_rate / 2
+    if not layer.min_hz < (layer.max_hz or nyquist) <= nyquist:
+        raise layer.error(
+            f"min_hz must be below max_hz, and max_hz at most half the sample rate, {nyquist:g}. "
+            f"Received min_hz={layer.min_hz:g} and max_hz={layer.max_hz}."
+        )
+
+
+@register("mel")
+class Mel(AudioLayer):
+    """Power spectrogram to log-Mel, equal to librosa's with `htk=True, norm=None`.
+
+    `(batch, frames, bins)` becomes `(batch, frames, num_mels)`.
+
+    Args:
+        sample_rate: Of the audio, in hertz.
+        num_mels: The number of bands.
+        min_hz: The lowest edge.
+        max_hz: The highest edge; half the sample rate by default.
+        log: Gives `10 log10(max(x, 1e-10))` rather than power.
+        fft_length: Read from the input by default. Give it to have the bank checked at once.
+        time_axis: 1 for `(batch, frames, bins)`, -1 for `(batch, bins, frames)`.
+
+    Example:
+        >>> fa.Mel(22050, num_mels=64)(np.ones((2, 100, 513))).shape
+        TensorShape([2, 100, 64])
+    """
+
+    rules = SCALE_RULES | {
+        "num_mels": Number(2, 2048, whole=True),
+        "log": FLAG,
+        "fft_length": Number(16, 16384, whole=True, optional=True),
+        "time_axis": TIME_AXIS,
+    }
+    takes = Domain.POWER
+
+    def __init__(
+        self,
+        sample_rate: int = 22050,
+        num_mels: int = 128,
+        *,
+        min_hz: float = 0.0,
+        max_hz: float | None = None,
+        log: bool = True,
+        fft_length: int | None = None,
+        time_axis: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.configure(
+            sample_rate=sample_rate,
+            num_mels=num_mels,
+            min_hz=min_hz,
+            max_hz=max_hz,
+            log=log,
+            fft_length=fft_length,
+            time_axis=time_axis,
+        )
+        check_frequency_limits(self)
+        if self.fft_length is not None:
+            self.scale(self.fft_length // 2 + 1)
+
+    @property
+    def gives(self) -> Domain:
+        return Domain.MEL
+
+    def scale(self, bins: int | None) -> MelScale:
+        """The plain bank for a spectrum of `bins`. Warns if one of its bands is empty."""
+        if bins is None and self.fft_length is None:
+            raise self.error("the number of bins is unknown while tracing. Give fft_length.")
+        fft_length = self.fft_length or 2 * ((bins or 0) - 1)
+        if bins not in (None, fft_length // 2 + 1):
+            raise self.error(
+                f"fft_length={fft_length} means {fft_length // 2 + 1} bins. Received {bins}. "
+                "Give Spectrogram the same fft_length, or check time_axis."
+            )
+        scale = MelScale(self.sample_rate, fft_length, self.num_mels, self.min_hz, self.max_hz)
+        if empty := scale.empty_bands():
+            warnings.warn(
+                f"{empty} of {self.num_mels} Mel bands are empty at {self.sample_rate} Hz with an "
+                f"FFT of {fft_length}. Lower num_mels, or raise fft_length or min_hz.",
+                stacklevel=1,
+            )
+        return scale
+
+    def project(self, power: tf.Tensor, scale: MelScale, edge_hz: Any) -> Batch:
+        """Applies the triangles on `edge_hz`: one set of edges, or one per example."""
+        batch, channels, frames, bins = dims(power)
+        rows = tf.reshape(power, [batch, channels * frames, bins])
+        mel = tf.reshape(rows @ scale.triangles(edge_hz), [batch, channels, frames, self.num_mels])
+        return {"audio": power_to_db(mel) if self.log else mel}
+
+    def features(self, batch: Batch) -> Batch:
+        scale = self.scale(batch["audio"].shape[3])
+        return self.project(batch["audio"], scale, scale.edge_hz)

@@ -1,0 +1,93 @@
+"""What the ten interval methods share."""
+
+from typing import Any, ClassVar
+
+import tensorflow as tf
+
+from fracaug_tf.layers.base import RandomLayer
+from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.layout import Batch
+from fracaug_tf.layers.settings import SAMPLE_RATE, Number
+from fracaug_tf.ops.intervals import Intervals, place, plan_intervals
+from fracaug_tf.ops.splice import FADE_SECONDS, Tape
+from fracaug_tf.ops.tensors import Size, dim, dims
+
+# For layers whose intermediate values are several times the size of their input.
+SMALL_CHUNK = 140_000
+
+
+class IntervalLayer(RandomLayer):
+    """Changes `floor(coverage * duration / interval_seconds)` intervals that do not overlap.
+
+    A clip too short for one gets a single interval of `coverage * duration`. Each interval draws
+    its own parameters and fades in and out over 5 ms, inside its own bounds.
+
+    Args:
+        sample_rate: Of the audio, in hertz.
+        coverage: The share of each clip to change. The default is the method's, or all of the
+            clip when `interval_seconds` is None (but for removal and masking).
+        interval_seconds: The length of each interval. None: one interval per clip.
+    """
+
+    rules = {
+        "sample_rate": SAMPLE_RATE,
+        "coverage": Number(0.001, 1.0, search=(0.1, 0.7)),
+        "interval_seconds": Number(0.01, 3600, optional=True),
+    }
+    default_coverage: ClassVar[float] = 0.5
+    whole_clip_coverage: ClassVar[float] = 1.0
+    in_pairs: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        sample_rate: int,
+        coverage: float | None,
+        interval_seconds: float | None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if coverage is None:
+            whole = interval_seconds is None
+            coverage = self.whole_clip_coverage if whole else self.default_coverage
+        self.configure(sample_rate=sample_rate, coverage=coverage, interval_seconds=interval_seconds)
+
+    def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
+        """Draws the method's own parameters, as `(batch, slots)`."""
+        return {}
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        raise NotImplementedError
+
+    def sample(self, draws: Draws, batch: Batch) -> Batch:
+        slots, _ = self._plan(dim(batch["audio"], 2))
+        count, size = self._plan(batch["lengths"])
+        intervals = place(draws.uniform("start", count=slots), count, size, batch["lengths"])
+        return intervals._asdict() | self.sample_each(draws, batch, intervals)
+
+    def transform(self, batch: Batch, parameters: Batch) -> Batch:
+        audio = batch["audio"]
+        intervals = Intervals(parameters["starts"], parameters["sizes"])
+        slot = tf.maximum(self._plan(dim(audio, 2))[1], 1)
+        fade = round(FADE_SECONDS * self.sample_rate)
+        return self.edit(Tape(audio, batch["lengths"], intervals, slot, fade), batch, parameters)
+
+    def _plan(self, lengths: Size) -> tuple[tf.Tensor, tf.Tensor]:
+        seconds = self.interval_seconds
+        interval = None if seconds is None else int(seconds * self.sample_rate + 1e-6)
+        return plan_intervals(lengths, self.coverage, interval, self.in_pairs)
+
+
+def slots_of(intervals: Intervals) -> Size:
+    return dim(intervals.starts, 1)
+
+
+def as_clips(pieces: tf.Tensor) -> tf.Tensor:
+    """`(batch, channels, slots, samples)` to `(batch * slots, channels, samples)`."""
+    batch, channels, slots, samples = dims(pieces)
+    return tf.reshape(tf.transpose(pieces, [0, 2, 1, 3]), [batch * slots, channels, samples])
+
+
+def as_pieces(clips: tf.Tensor, intervals: Intervals) -> tf.Tensor:
+    """The inverse of `as_clips`."""
+    shape = [*dims(intervals.starts), *dims(clips)[1:]]
+    return tf.transpose(tf.reshape(clips, shape), [0, 2, 1, 3])

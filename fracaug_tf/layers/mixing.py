@@ -1,0 +1,155 @@
+"""Layers that mix each example with another in its batch, labels included."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from fracaug_tf.layers.base import RandomLayer
+from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.layout import Batch, Domain
+from fracaug_tf.layers.masks import StripedLayer
+from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.settings import Choice, Number, Span
+from fracaug_tf.ops import patches
+from fracaug_tf.ops.tensors import as_float, dim, per_example
+
+
+def _holds_class_numbers(labels: tf.Tensor) -> bool:
+    return labels.dtype.is_integer and (labels.shape.rank == 1 or labels.shape[1:] == [1])
+
+
+def _mix(values: tf.Tensor, partner: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
+    return values + per_example(share, values) * (tf.gather(values, partner) - values)
+
+
+class MixingLayer(RandomLayer):
+    """Class numbers become one-hot rows, with augmentation off too, so one loss serves both."""
+
+    rules = {"num_classes": Number(2, 10**6, whole=True, optional=True)}
+    mixes_examples = True
+    extra_fields = ("labels", "sample_weights")
+
+    def __init__(self, *, num_classes: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.configure(num_classes=num_classes)
+
+    def check(self, batch: Batch, training: bool) -> None:
+        labels = batch.get("labels")
+        if labels is None and training:
+            raise self.error(
+                "labels must be mixed too, and none came. Pass {'audio': x, 'labels': y}, or use "
+                "it in tf.data through augment_dataset rather than inside a model."
+            )
+        if labels is None or not _holds_class_numbers(labels):
+            return
+        if self.num_classes is None:
+            raise self.error("whole-number labels need num_classes. Give it, or one-hot labels.")
+        known = (labels >= 0) & (labels < self.num_classes)
+        tf.debugging.Assert(tf.reduce_all(known), ["labels must be below num_classes:", labels])
+
+    def acts_when_off(self, batch: Batch) -> bool:
+        return "labels" in batch
+
+    def features(self, batch: Batch) -> Batch:
+        fields = {key: as_float(batch[key]) for key in self.extra_fields if key in batch}
+        if "labels" in batch and _holds_class_numbers(batch["labels"]):
+            fields["labels"] = tf.one_hot(tf.reshape(batch["labels"], [-1]), self.num_classes)
+        return fields
+
+    def sample_partner(self, draws: Draws, batch: Batch) -> tf.Tensor:
+        count = dim(batch["audio"], 0)
+        return (tf.range(count) + 1 + draws.below("partner", count - 1)) % count
+
+    def mixed_targets(self, batch: Batch, partner: tf.Tensor, share: tf.Tensor) -> Batch:
+        return {key: _mix(part, partner, share) for key, part in self.features(batch).items()}
+
+
+@register("mixup")
+class MixUp(MixingLayer):
+    """Blends each waveform or spectrogram, and its label, with another (Zhang and others, 2018).
+
+    It needs batches with `labels`, so it belongs in tf.data. An example keeps the larger share.
+
+    Args:
+        alpha: Of the Beta distribution of shares. Small values mix little; 1 is uniform.
+        num_classes: Needed for whole-number labels, which become one-hot.
+
+    Example:
+        >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.array([0, 1, 2, 0])}
+        >>> fa.MixUp(num_classes=3)(batch, training=True)["labels"].shape
+        TensorShape([4, 3])
+    """
+
+    rules = {"alpha": Number(0.01, 100, search=(0.1, 1.0))}
+    takes = Domain.ANY
+
+    def __init__(self, alpha: float = 0.2, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.configure(alpha=alpha)
+
+    def sample(self, draws: Draws, batch: Batch) -> Batch:
+        share = draws.beta("share", self.alpha)
+        return {"partner": self.sample_partner(draws, batch), "share": tf.minimum(share, 1 - share)}
+
+    def transform(self, batch: Batch, parameters: Batch) -> Batch:
+        partner, share = parameters["partner"], parameters["share"]
+        return self.mixed_targets(batch, partner, share) | {
+            "audio": _mix(batch["audio"], partner, share),
+            "lengths": tf.maximum(batch["lengths"], tf.gather(batch["lengths"], partner)),
+        }
+
+
+@register("specmix")
+class SpecMix(MixingLayer, StripedLayer):
+    """Takes regions from another spectrogram and mixes labels by area (Kim and others, 2021).
+
+    It needs batches with `labels`, so it belongs in tf.data. Its stripes are set as in
+    `SpecAugment`.
+
+    Args:
+        mode: `"specmix"` takes whole stripes; `"cutmix"` takes one rectangle of uniform area.
+        num_classes: Needed for whole-number labels, which become one-hot.
+
+    Example:
+        >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.eye(4)}
+        >>> fa.SpecMix(mode="cutmix")(batch, training=True)["audio"].shape
+        TensorShape([4, 100, 64])
+    """
+
+    rules = {"mode": Choice(("specmix", "cutmix"))}
+
+    def __init__(
+        self,
+        mode: str = "specmix",
+        *,
+        num_time_masks: int = 2,
+        num_frequency_masks: int = 2,
+        time_fraction: Span = (0.0, 0.2),
+        frequency_fraction: Span = (0.0, 0.2),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            num_time_masks=num_time_masks,
+            num_frequency_masks=num_frequency_masks,
+            time_fraction=time_fraction,
+            frequency_fraction=frequency_fraction,
+            **kwargs,
+        )
+        self.configure(mode=mode)
+
+    def sample(self, draws: Draws, batch: Batch) -> Batch:
+        partner = {"partner": self.sample_partner(draws, batch)}
+        if self.mode == "specmix":
+            return partner | super().sample(draws, batch)
+        side = tf.sqrt(draws.uniform("area", count=1))
+        places = {name: draws.uniform(name, count=1) for name in ("time_place", "frequency_place")}
+        return partner | places | {"time_fraction": side, "frequency_fraction": side}
+
+    def transform(self, batch: Batch, parameters: Batch) -> Batch:
+        image, lengths, partner = batch["audio"], batch["lengths"], parameters["partner"]
+        shape = {name: value for name, value in parameters.items() if name != "partner"}
+        shared = tf.minimum(lengths, tf.gather(lengths, partner))
+        taken = patches.stripes(image, shared, **shape, crossings_only=self.mode == "cutmix")
+        share = patches.clip_mean(as_float(taken), lengths)[:, 0, 0, 0]
+        mixed = tf.where(taken, tf.gather(image, partner), image)
+        return self.mixed_targets(batch, partner, share) | {"audio": mixed}

@@ -1,0 +1,142 @@
+"""Interval methods that move, drop, silence or scale samples."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.intervals import IntervalLayer, slots_of
+from fracaug_tf.layers.layout import Batch
+from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.settings import Range, Span
+from fracaug_tf.ops.intervals import Intervals, random_partners
+from fracaug_tf.ops.levels import set_peak
+from fracaug_tf.ops.reorder import reverse_pieces
+from fracaug_tf.ops.splice import Tape
+from fracaug_tf.ops.tensors import dims
+
+
+class ShortIntervalLayer(IntervalLayer):
+    def __init__(
+        self,
+        sample_rate: int,
+        *,
+        coverage: float | None = None,
+        interval_seconds: float | None = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(sample_rate, coverage, interval_seconds, **kwargs)
+
+
+@register("segment_swap")
+class RandomSegmentSwap(ShortIntervalLayer):
+    """Makes intervals trade places in random pairs. Default coverage: 0.3.
+
+    A clip too short for two intervals gets two of half of `coverage * duration`.
+
+    Example:
+        >>> fa.RandomSegmentSwap(8000)(np.ones((2, 24000)), training=True).shape
+        TensorShape([2, 24000])
+    """
+
+    default_coverage = 0.3
+    in_pairs = True
+
+    def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
+        order = draws.uniform("partner", count=slots_of(intervals))
+        return {"partner": random_partners(order, intervals)}
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        origins = tf.gather(tape.intervals.starts, parameters["partner"], batch_dims=1)
+        return {"audio": tape.copy_from(tape.audio, origins)}
+
+
+@register("segment_removal")
+class RandomSegmentRemoval(ShortIntervalLayer):
+    """Cuts intervals out, pads the end with zeros and updates `lengths`. Default coverage: 0.5.
+
+    Example:
+        >>> batch = {"audio": np.ones((1, 24000)), "lengths": [24000]}
+        >>> int(fa.RandomSegmentRemoval(8000)(batch, training=True)["lengths"][0])
+        12000
+    """
+
+    whole_clip_coverage = 0.5
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        audio, lengths = tape.remove()
+        return {"audio": audio, "lengths": lengths}
+
+
+@register("time_mask")
+class RandomTimeMask(ShortIntervalLayer):
+    """Silences intervals. Default coverage: 0.5.
+
+    Example:
+        >>> fa.RandomTimeMask(8000, coverage=0.2)(np.ones((2, 24000)), training=True).shape
+        TensorShape([2, 24000])
+    """
+
+    whole_clip_coverage = 0.5
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        silence = tf.zeros([*dims(tape.audio)[:2], tape.slot])
+        return {"audio": tape.copy_from(silence, tf.zeros_like(tape.intervals.starts))}
+
+
+@register("time_reverse")
+class RandomTimeReverse(IntervalLayer):
+    """Plays intervals backwards. Default coverage: 0.5.
+
+    Example:
+        >>> layer = fa.RandomTimeReverse(8000, interval_seconds=None)
+        >>> layer(np.arange(10.0), training=True).numpy()
+        array([9., 8., 7., 6., 5., 4., 3., 2., 1., 0.], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        sample_rate: int,
+        *,
+        coverage: float | None = None,
+        interval_seconds: float | None = 4.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(sample_rate, coverage, interval_seconds, **kwargs)
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        return {"audio": tape.replace(reverse_pieces(tape.pieces(), tape.intervals.sizes[:, 0]))}
+
+
+@register("volume")
+class RandomVolume(IntervalLayer):
+    """Sets each interval's peak level. Silence stays silent. Default coverage: 0.5.
+
+    Args:
+        peak: The new peak; full scale is 1.
+
+    Example:
+        >>> layer = fa.RandomVolume(8000, peak=0.5, interval_seconds=None)
+        >>> float(layer(np.full(800, 0.25), training=True)[0])
+        0.5
+    """
+
+    rules = {"peak": Range(0.0, 1.0, search=(0.05, 1.0))}
+
+    def __init__(
+        self,
+        sample_rate: int,
+        peak: Span = (0.2, 0.8),
+        *,
+        coverage: float | None = None,
+        interval_seconds: float | None = 4.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(sample_rate, coverage, interval_seconds, **kwargs)
+        self.configure(peak=peak)
+
+    def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
+        return {"peak": draws.uniform("peak", self.peak, slots_of(intervals))}
+
+    def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
+        return {"audio": tape.replace(set_peak(tape.pieces(), parameters["peak"]))}

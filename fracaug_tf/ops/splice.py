@@ -1,0 +1,130 @@
+"""Cuts intervals out of waveforms and joins them back without clicks."""
+
+from dataclasses import dataclass
+
+import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
+
+from fracaug_tf.ops.intervals import Intervals
+from fracaug_tf.ops.tensors import (
+    Size,
+    as_float,
+    ceil_div,
+    dim,
+    dims,
+    pad_last,
+    windows,
+    zero_padding,
+)
+
+FADE_SECONDS = 0.005
+_STRIDE = 4096
+
+
+def _ramps(size: tf.Tensor, rise: tf.Tensor, fall: tf.Tensor, slot: Size) -> tf.Tensor:
+    """Weights over a slot: up over `rise` samples, down over `fall`, and 0 from `size` on."""
+    size, rise, fall = (as_float(value)[..., None] for value in (size, rise, fall))
+    step = as_float(tf.range(slot))
+    up, down = (step + 1) * (1 / (rise + 1)), (size - step) * (1 / (fall + 1))
+    return tf.clip_by_value(tf.minimum(up, down), 0.0, 1.0)
+
+
+def _paste(canvas: tf.Tensor, source: tf.Tensor, moves: list[tf.Tensor], slot: Size) -> tf.Tensor:
+    """Blends slots of `source` into `canvas`, one after another and in place.
+
+    `moves` holds `(batch, count)` source starts, canvas starts, sizes, rises and falls.
+    """
+    batch, count = dims(moves[0])
+    table = tf.reshape(tf.stack(moves, axis=-1), [-1, len(moves)])
+    shape = [1, dim(canvas, 1), slot]
+
+    def paste_one(index: tf.Tensor, canvas: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        origin, target, size, rise, fall = tf.unstack(tf.gather(table, index))
+        corner = tf.stack([index // count, 0, target])
+        old = xla.dynamic_slice(canvas, corner, shape)
+        new = xla.dynamic_slice(source, tf.stack([index // count, 0, origin]), shape)
+        weight = _ramps(size, rise, fall, slot)
+        blend = tf.where(weight < 1, old + weight * (new - old), new)
+        return index + 1, xla.dynamic_update_slice(canvas, blend, corner)
+
+    return tf.while_loop(lambda index, _: index < batch * count, paste_one, (0, canvas))[1]
+
+
+@dataclass(frozen=True)
+class Tape:
+    """A batch of waveforms with intervals marked on it.
+
+    `slot` is the longest that an interval can be. Pieces are `(batch, channels, slots, slot)`.
+    Fades lie inside the intervals, and a clip's own ends get none.
+    """
+
+    audio: tf.Tensor
+    lengths: tf.Tensor
+    intervals: Intervals
+    slot: Size
+    fade: int
+
+    def pieces(self) -> tf.Tensor:
+        """The intervals' samples, with zeros after each."""
+        cut = windows(self.audio, self.intervals.starts, self.slot)
+        return tf.where(tf.range(self.slot) < self.intervals.sizes[:, None, :, None], cut, 0.0)
+
+    def weights(self) -> tf.Tensor:
+        """How much of each piece `replace` lets through."""
+        return _ramps(self.intervals.sizes, *self._fades(), self.slot)[:, None]
+
+    def copy_from(self, source: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
+        """Fills each interval from `source`, beginning at `starts`."""
+        return _paste(self.audio, source, [starts, *self.intervals, *self._fades()], self.slot)
+
+    def replace(self, pieces: tf.Tensor) -> tf.Tensor:
+        """Fills each interval with a piece of the same size."""
+        batch, channels, count, slot = dims(pieces)
+        starts = tf.broadcast_to(tf.range(count) * slot, [batch, count])
+        return self.copy_from(tf.reshape(pieces, [batch, channels, count * slot]), starts)
+
+    def remove(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """Closes the intervals up. Returns the audio and its new lengths."""
+        moved, lengths, _ = self._move_gaps(tf.zeros_like(self.intervals.sizes), 0)
+        return zero_padding(moved[..., : dim(self.audio, 2)], lengths), lengths
+
+    def resize(
+        self, pieces: tf.Tensor, sizes: tf.Tensor, capacity: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Puts pieces of other `sizes` in, keeping up to `capacity` samples of each clip."""
+        slot = dim(pieces, 3)
+        moved, lengths, starts = self._move_gaps(sizes, slot)
+        joined = Tape(moved, lengths, Intervals(starts, sizes), slot, self.fade).replace(pieces)
+        lengths = tf.minimum(lengths, capacity)
+        return zero_padding(joined[..., : dim(self.audio, 2)], lengths), lengths
+
+    def _fades(self) -> tuple[tf.Tensor, tf.Tensor]:
+        starts, sizes = self.intervals
+        fade = tf.minimum(self.fade, sizes // 2)
+        at_end = starts + sizes >= self.lengths[:, None]
+        return tf.where(starts > 0, fade, 0), tf.where(at_end, 0, fade)
+
+    def _move_gaps(self, sizes: tf.Tensor, room: Size) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Moves what lies between the intervals to where it belongs once they have `sizes`.
+
+        Returns that audio, with at least `room` spare samples, the new lengths and new starts.
+        """
+        batch, channels, samples = dims(self.audio)
+        growth = sizes - self.intervals.sizes
+        starts = self.intervals.starts + tf.cumsum(growth, axis=1, exclusive=True)
+        # Switching in mid-interval leaves the right sound under both of a piece's fades.
+        cuts = tf.where(self.intervals.sizes > 0, starts + sizes // 2, samples)
+        cuts = tf.minimum(cuts, samples)
+        steps = ceil_div(samples, _STRIDE)
+        grid = tf.broadcast_to(tf.range(steps) * _STRIDE, [batch, steps])
+        targets = tf.sort(tf.concat([grid, cuts], axis=1))
+        passed = tf.searchsorted(cuts, targets, side="right")
+        delays = tf.gather(pad_last(tf.cumsum(growth, axis=1), 1, 0), passed, batch_dims=1)
+
+        slot = _STRIDE + self.fade
+        ones = tf.ones_like(targets)
+        rise = tf.where(targets > 0, self.fade, 0)
+        moves = [tf.maximum(targets - delays, 0), targets, ones * slot, rise, ones * 0]
+        canvas = tf.zeros([batch, channels, samples + tf.maximum(slot, room)])
+        moved = _paste(canvas, pad_last(self.audio, 0, slot), moves, slot)
+        return moved, self.lengths + tf.reduce_sum(growth, axis=1), starts

@@ -1,0 +1,77 @@
+"""Small shape and indexing helpers shared by the ops."""
+
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
+from tensorflow.compiler.xla import xla_data_pb2
+
+Size = Any  # A Python int, or a scalar tensor where the size is unknown while tracing.
+
+
+def dim(tensor: tf.Tensor, axis: int) -> Size:
+    known = tensor.shape[axis]
+    return tf.shape(tensor)[axis] if known is None else known
+
+
+def dims(tensor: tf.Tensor) -> list[Size]:
+    return [dim(tensor, axis) for axis in range(tensor.shape.rank)]
+
+
+def ceil_div(numerator: Size, denominator: Size) -> Size:
+    return (numerator + denominator - 1) // denominator
+
+
+def as_float(value: Any) -> tf.Tensor:
+    return tf.cast(value, tf.float32)
+
+
+def scaled_size(size: Size, factor: float) -> tf.Tensor:
+    """`floor(size * factor)`, safe against products such as 0.3 * 160000 falling just short."""
+    return tf.cast(tf.cast(size, tf.float64) * factor + 1e-6, tf.int32)
+
+
+def per_example(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """Appends unit axes to `values` so that it broadcasts against `like` from the left."""
+    return values[(..., *[None] * (like.shape.rank - values.shape.rank))]
+
+
+def valid_steps(audio: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """True ahead of the padding; broadcasts against a waveform or a spectrogram."""
+    valid = tf.range(dim(audio, 2)) < lengths[:, None, None]
+    return per_example(valid, audio)
+
+
+def zero_padding(audio: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    return tf.where(valid_steps(audio, lengths), audio, 0.0)
+
+
+def pad_last(tensor: tf.Tensor, before: Size, after: Size) -> tf.Tensor:
+    return tf.pad(tensor, [[0, 0]] * (tensor.shape.rank - 1) + [[before, after]])
+
+
+def fit_last(tensor: tf.Tensor, size: Size, before: Size = 0) -> tf.Tensor:
+    """Puts `before` zeros in front of the last axis, then pads or crops it to `size`."""
+    return pad_last(tensor, before, tf.maximum(size - before - dim(tensor, -1), 0))[..., :size]
+
+
+def windows(audio: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
+    """Cuts `(batch, channels, count, size)` windows that begin at `starts`, `(batch, count)`.
+
+    A window that would cross an end is moved inside, so callers pad first. XLA copies such
+    slices with vector loads, which `tf.gather` of single samples does not get.
+    """
+    batch, channels, samples = dims(audio)
+    rows = tf.reshape(tf.range(batch * channels), [batch, channels, 1])
+    starts = tf.clip_by_value(starts, 0, samples - size)[:, None] + rows * samples
+    return slices(tf.reshape(audio, [-1]), starts, size)
+
+
+def slices(values: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
+    """`values[start : start + size]` for every start, along a new last axis."""
+    rank = starts.shape.rank
+    axes = xla_data_pb2.GatherDimensionNumbers(
+        offset_dims=[rank], start_index_map=[0], index_vector_dim=rank
+    )
+    cut = xla.gather(values, starts[..., None], axes, tf.stack([size]))
+    return tf.reshape(tf.ensure_shape(cut, [None] * (rank + 1)), [*dims(starts), size])

@@ -1,0 +1,147 @@
+"""Audio augmentation as Keras layers and XLA-compilable tf.data functions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fracaug_tf import ops
+from fracaug_tf.data.audio import load_audio
+from fracaug_tf.data.banks import donor_bank, load_bank
+from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.data.loading import load_corpus
+from fracaug_tf.data.pipelines import augment_dataset, map_fn
+from fracaug_tf.data.shards import prepare
+from fracaug_tf.experiments.models import paper_cnn, resnet18
+from fracaug_tf.experiments.serving import load_model, model_info, predict
+from fracaug_tf.layers import (
+    LAYERS,
+    AudioLayer,
+    Bank,
+    Compose,
+    Mel,
+    MixUp,
+    OneOf,
+    RandomBackgroundNoise,
+    RandomColoredNoise,
+    RandomEqualizer,
+    RandomFractionalMask,
+    RandomFractionalMel,
+    RandomFrequencyInsertion,
+    RandomFrequencyMask,
+    RandomFrequencySwap,
+    RandomGain,
+    RandomImpulseResponse,
+    RandomLayer,
+    RandomMelWarp,
+    RandomPitchShift,
+    RandomSegmentRemoval,
+    RandomSegmentSwap,
+    RandomShift,
+    RandomSpeakerInsertion,
+    RandomSpeed,
+    RandomTimeMask,
+    RandomTimeReverse,
+    RandomTimeStretch,
+    RandomVolume,
+    RandomVTLP,
+    Recording,
+    SomeOf,
+    SpecAugment,
+    SpecMix,
+    Spectrogram,
+    SpectrogramLayer,
+    register,
+)
+from fracaug_tf.recipes import PRESETS, Recipe, load_recipe
+
+if TYPE_CHECKING:
+    from fracaug_tf.experiments.comparison import compare
+    from fracaug_tf.experiments.expansion import augment
+    from fracaug_tf.experiments.exporting import export
+    from fracaug_tf.experiments.hypermodel import HyperModel
+    from fracaug_tf.experiments.previewing import preview
+    from fracaug_tf.experiments.training import train
+    from fracaug_tf.experiments.tuning import tune
+
+__version__ = "0.1.0"
+
+# These bring in keras-tuner, SciPy or Matplotlib, which a served model does not need.
+_ON_FIRST_USE = {
+    "HyperModel": "hypermodel",
+    "augment": "expansion",
+    "compare": "comparison",
+    "export": "exporting",
+    "preview": "previewing",
+    "train": "training",
+    "tune": "tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'fracaug_tf' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fracaug_tf.experiments.{_ON_FIRST_USE[name]}"), name)
+
+
+__all__ = [
+    "LAYERS",
+    "PRESETS",
+    "AudioLayer",
+    "Bank",
+    "Compose",
+    "Corpus",
+    "HyperModel",
+    "Mel",
+    "MixUp",
+    "OneOf",
+    "RandomBackgroundNoise",
+    "RandomColoredNoise",
+    "RandomEqualizer",
+    "RandomFractionalMask",
+    "RandomFractionalMel",
+    "RandomFrequencyInsertion",
+    "RandomFrequencyMask",
+    "RandomFrequencySwap",
+    "RandomGain",
+    "RandomImpulseResponse",
+    "RandomLayer",
+    "RandomMelWarp",
+    "RandomPitchShift",
+    "RandomSegmentRemoval",
+    "RandomSegmentSwap",
+    "RandomShift",
+    "RandomSpeakerInsertion",
+    "RandomSpeed",
+    "RandomTimeMask",
+    "RandomTimeReverse",
+    "RandomTimeStretch",
+    "RandomVTLP",
+    "RandomVolume",
+    "Recipe",
+    "Recording",
+    "SomeOf",
+    "SpecAugment",
+    "SpecMix",
+    "Spectrogram",
+    "SpectrogramLayer",
+    "augment",
+    "augment_dataset",
+    "compare",
+    "donor_bank",
+    "export",
+    "load_audio",
+    "load_bank",
+    "load_corpus",
+    "load_model",
+    "load_recipe",
+    "map_fn",
+    "model_info",
+    "ops",
+    "paper_cnn",
+    "predict",
+    "prepare",
+    "preview",
+    "register",
+    "resnet18",
+    "train",
+    "tune",
+]

@@ -31,10 +31,10 @@ from fracaug_tf.layers.tempo import RandomPitchShift, RandomSpeed, RandomTimeStr
 from fracaug_tf.layers.warps import RandomFractionalMel, RandomMelWarp, RandomVTLP
 
 __all__ = [
+    "LAYERS",
     "AudioLayer",
     "Bank",
     "Compose",
-    "LAYERS",
     "Mel",
     "MixUp",
     "OneOf",

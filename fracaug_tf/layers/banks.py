@@ -1,7 +1,8 @@
 """Recordings that layers draw from: noise, impulse responses and donor clips."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +22,7 @@ class Recording(NamedTuple):
     label: int = -1
     speaker: int = -1
     source: int = -1
+    name: str = ""
 
 
 class Bank:
@@ -31,7 +33,8 @@ class Bank:
     Args:
         recordings: Arrays, or `Recording`s that also give class, speaker and source numbers.
         sample_rate: Of all of them.
-        class_names: For donors: the classes that must each have one.
+        class_names: For donors: the classes that must each have one; blank if never trained on.
+        folder: Where they were read from, for a recipe to name.
     """
 
     def __init__(
@@ -39,17 +42,21 @@ class Bank:
         recordings: Iterable[Recording | np.ndarray],
         sample_rate: int,
         class_names: Sequence[str] = (),
+        folder: Path | None = None,
     ) -> None:
         self.sample_rate, self.class_names = sample_rate, tuple(class_names)
+        self.folder = folder
+        self.names: list[str] = []
         packed, rows, scales = bytearray(), [], []
         for given in recordings:
-            samples, *identity = given if isinstance(given, Recording) else Recording(given)
+            samples, *identity, name = given if isinstance(given, Recording) else Recording(given)
             samples = np.asarray(samples, np.float32)
             if samples.ndim != 1 or not samples.size or not np.isfinite(samples).all():
                 raise ValueError(
                     "A bank holds finite, mono, non-empty recordings. "
                     f"Number {len(rows)}, of shape {samples.shape}, is not."
                 )
+            self.names.append(name or str(len(rows)))
             scales.append(max(float(np.abs(samples).max()), 1e-20) / 32767)
             rows.append((len(packed) // 2, len(samples), *identity))
             pcm = np.rint(samples / scales[-1]).astype(np.int16)
@@ -168,11 +175,13 @@ class DonorLayer(BankLayer):
     def check_bank(self, bank: Bank) -> None:
         if not bank.class_names:
             raise self.error("the bank has no classes. Use fracaug_tf.donor_bank(training_corpus).")
-        identity, what = (bank.speakers, "speakers") if self.other_speaker else (bank.sources, "recordings")
+        identity, what = (
+            (bank.speakers, "speakers") if self.other_speaker else (bank.sources, "recordings")
+        )
         lacking = [
             name
             for label, name in enumerate(bank.class_names)
-            if len(set(identity[bank.labels == label])) < 2
+            if name and len(set(identity[bank.labels == label])) < 2
         ]
         if lacking:
             raise self.error(

@@ -65,6 +65,12 @@ class Composer(RandomLayer):
         """For each layer, the rows picked for it and among how many layers it took its turn."""
         return [(None, 1)] * len(self.layers)
 
+    def named_layers(self) -> list[tuple[str, AudioLayer]]:
+        """The names that key each layer's random stream and its reported parameters."""
+        return [
+            (f"{index}_{type(layer).__name__}", layer) for index, layer in enumerate(self.layers)
+        ]
+
     def turns(
         self, draws: Draws | None, chosen: tf.Tensor | None
     ) -> Iterator[tuple[AudioLayer, Draws | None, tf.Tensor | None]]:
@@ -72,10 +78,8 @@ class Composer(RandomLayer):
             yield from ((layer, None, None) for layer in self.chain)
             return
         chosen = self.choose(draws, chosen)
-        for index, (layer, (picked, among)) in enumerate(
-            zip(self.layers, self.picks(draws), strict=True)
-        ):
-            name = f"{index}_{getattr(layer, 'recipe_name', 'layer')}"
+        picks = self.picks(draws)
+        for (name, layer), (picked, among) in zip(self.named_layers(), picks, strict=True):
             yield layer, draws.child(name, among), _both(chosen, picked)
 
     def apply(self, batch: Batch, draws: Draws | None, chosen: tf.Tensor | None) -> Batch:
@@ -134,7 +138,9 @@ class Composer(RandomLayer):
 
     def _check_agreement(self) -> None:
         inside = list(self.walk())
-        rates = {layer.settings["sample_rate"] for layer in inside if "sample_rate" in layer.settings}
+        rates = {
+            layer.settings["sample_rate"] for layer in inside if "sample_rate" in layer.settings
+        }
         if len(rates) > 1:
             raise self.error(f"layers must share one sample_rate. Received {sorted(rates)}.")
         spectral = [layer for layer in inside if "time_axis" in layer.settings]
@@ -159,6 +165,11 @@ class Compose(Composer):
         >>> features(np.zeros((2, 22050)), training=True).shape
         TensorShape([2, 87, 128])
     """
+
+    def divided(self) -> tuple["Compose", "Compose"]:
+        """The layers ahead of the first random one, whose output can be cached, and the rest."""
+        fixed = list(itertools.takewhile(lambda layer: not layer.is_random, self.layers))
+        return Compose(fixed), Compose(self.layers[len(fixed) :], probability=self.probability)
 
     def stages(self) -> Sequence[AudioLayer]:
         # A mixing layer needs the whole batch; the layers around it are faster in chunks.

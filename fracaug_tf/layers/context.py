@@ -14,6 +14,10 @@ def inside_dataset_map() -> bool:
     return False
 
 
+def compiling() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
 def inside_export() -> bool:
     """Whether Keras is exporting. A `keras.layers.Pipeline` passes `training=True` even then."""
     frame = None if tf.executing_eagerly() else inspect.currentframe()

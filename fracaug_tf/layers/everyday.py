@@ -72,7 +72,9 @@ class RandomShift(RandomLayer):
         return {"delay": tf.cast(tf.round(delay), tf.int32)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
-        return {"audio": shift(batch["audio"], batch["lengths"], parameters["delay"], self.rollover)}
+        return {
+            "audio": shift(batch["audio"], batch["lengths"], parameters["delay"], self.rollover)
+        }
 
 
 class FilteringLayer(RandomLayer):
@@ -120,7 +122,9 @@ class RandomColoredNoise(FilteringLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         audio, lengths = batch["audio"], batch["lengths"]
-        white = zero_padding(hashing.noise(parameters["noise_key"], dim(audio, 2))[:, None], lengths)
+        white = zero_padding(
+            hashing.noise(parameters["noise_key"], dim(audio, 2))[:, None], lengths
+        )
         noise = zero_padding(tilt(white, parameters["db_per_octave"], self.sample_rate), lengths)
         return {"audio": audio + noise * levels.noise_gain(audio, noise, parameters["snr_db"])}
 

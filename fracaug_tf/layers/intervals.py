@@ -49,7 +49,9 @@ class IntervalLayer(RandomLayer):
         if coverage is None:
             whole = interval_seconds is None
             coverage = self.whole_clip_coverage if whole else self.default_coverage
-        self.configure(sample_rate=sample_rate, coverage=coverage, interval_seconds=interval_seconds)
+        self.configure(
+            sample_rate=sample_rate, coverage=coverage, interval_seconds=interval_seconds
+        )
 
     def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
         """Draws the method's own parameters, as `(batch, slots)`."""

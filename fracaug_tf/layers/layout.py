@@ -31,7 +31,7 @@ class Domain(enum.Enum):
         return Domain.SPECTROGRAM in (self, given) and Domain.WAVEFORM not in (self, given)
 
 
-def _scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
+def scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
     if not audio.dtype.is_integer:
         return as_float(audio)
     half_range = 2.0 ** (8 * audio.dtype.size - 1)
@@ -88,7 +88,7 @@ class Layout:
         return self.batched + self.time_last
 
     def inward(self, audio: tf.Tensor) -> tf.Tensor:
-        audio = as_float(audio) if self.spectral else _scaled_pcm(audio)
+        audio = as_float(audio) if self.spectral else scaled_pcm(audio)
         audio = audio if self.batched else audio[None]
         audio = tf.experimental.numpy.moveaxis(audio, -1, 1) if self.channels else audio[:, None]
         return tf.linalg.matrix_transpose(audio) if self.time_last else audio

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
@@ -20,6 +21,7 @@ _EXACT_LENGTHS = 4
 CLIP_IDS, COPY_NUMBERS = "clip_ids", "copy_numbers"
 _SEED_FIELDS = ("seeds", CLIP_IDS, COPY_NUMBERS)
 _DRAWN = "drawn/"
+_tracing = threading.RLock()
 
 # Each layer traces its own function once, which TensorFlow mistakes for retracing.
 tf.get_logger().addFilter(
@@ -80,18 +82,21 @@ class Runner:
         exact = steps in self._exact_lengths
 
         sizes["audio"][layout.time_axis] = None
-        open_shapes = {key: (None, *s[1:]) if layout.batched else tuple(s) for key, s in sizes.items()}
+        open_shapes = {
+            key: (None, *s[1:]) if layout.batched else tuple(s) for key, s in sizes.items()
+        }
         dtypes = tuple(part.dtype for part in given.values())
         signature = (*open_shapes.items(), dtypes, layout, exact, seed is None, record)
-        if signature not in self._eager:
-            specs = {key: tf.TensorSpec(open_shapes[key], given[key].dtype) for key in given}
 
-            def run(given: Batch, seed: tf.Tensor | None) -> Batch:
-                return self._run(given, seed, exact, layout, record)
+        def run(given: Batch, seed: tf.Tensor | None) -> Batch:
+            return self._run(given, seed, exact, layout, record)
 
-            self._eager[signature] = tf.function(run, autograph=False).get_concrete_function(
-                specs, None if seed is None else tf.TensorSpec([2], tf.int64)
-            )
+        with _tracing:
+            if signature not in self._eager:
+                specs = {key: tf.TensorSpec(open_shapes[key], given[key].dtype) for key in given}
+                self._eager[signature] = tf.function(run, autograph=False).get_concrete_function(
+                    specs, None if seed is None else tf.TensorSpec([2], tf.int64)
+                )
         return self._eager[signature](given, seed)
 
     def _run(

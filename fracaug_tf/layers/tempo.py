@@ -118,7 +118,9 @@ class RateLayer(IntervalLayer):
             [tf.reshape(sizes, [-1]), tf.reshape(new_sizes, [-1])],
             scaled_size(tape.slot, 1.003 / ends(self.rate)[0]) + 1,
         )
-        audio, lengths = tape.resize(as_pieces(played, tape.intervals), new_sizes, batch["capacity"])
+        audio, lengths = tape.resize(
+            as_pieces(played, tape.intervals), new_sizes, batch["capacity"]
+        )
         return {"audio": audio, "lengths": lengths}
 
 

@@ -62,7 +62,9 @@ def _read_positions(
     def advance(jumped: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
         # Fractions of a sample carry over, so rounding the reads does not detune the result.
         position = index * step + direction * jumped
-        lag = look_up(repeats.lag, (position + (step + direction * shortest) / 2) / repeats.hop + 0.5)
+        lag = look_up(
+            repeats.lag, (position + (step + direction * shortest) / 2) / repeats.hop + 0.5
+        )
         target = position + direction * lag
         first, last = tf.minimum(position, target), tf.maximum(position, target) + step
         quiet = look_up(transients, first / block) == look_up(transients, last / block + 1)

@@ -1,0 +1,3 @@
+from fracaug_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Audio files, corpora, splits, banks, shards and tf.data pipelines."""

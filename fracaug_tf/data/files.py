@@ -1,0 +1,125 @@
+"""The clips of a corpus that lives in audio files."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fracaug_tf.data.audio import Header, UnreadableAudio, read_header, read_pieces
+from fracaug_tf.data.listing import Entry
+from fracaug_tf.data.threads import ordered_map
+from fracaug_tf.storage import file_fingerprint, fingerprint
+
+LONG_SECONDS = 30
+# More segments than this are streamed rather than decoded ahead.
+_SEGMENTS_AHEAD = 8
+
+
+def count_clips(seconds: float, clip_seconds: float, segment: bool | None) -> int:
+    """One, unless the recording is segmented. A last segment under half full is dropped."""
+    if segment or (segment is None and seconds > LONG_SECONDS):
+        return max(int(seconds / clip_seconds + 0.5), 1)
+    return 1
+
+
+def is_array(path: Path) -> bool:
+    return path.suffix == ".npy"
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        array = np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as cause:
+        raise UnreadableAudio(f"{path}: {cause}") from None
+    if array.ndim != 2 or not np.isfinite(array).all():
+        raise UnreadableAudio(f"{path}: it is not a finite (frames, bins) array")
+    return array.astype(np.float32, copy=False)
+
+
+def read_headers(paths: list[Path], verify: bool) -> list[Header | UnreadableAudio]:
+    """Each file's header or its problem. One problem has every file decoded, to list them all."""
+
+    def attempt(path: Path, verify: bool) -> Header | UnreadableAudio:
+        try:
+            if not is_array(path):
+                return read_header(path, verify)
+            if verify or not path.is_file():
+                _read_array(path)
+            return Header(0, 0.0)
+        except UnreadableAudio as problem:
+            return problem
+
+    if not verify:
+        headers = [attempt(path, False) for path in paths]
+        if all(isinstance(header, Header) for header in headers):
+            return headers
+    return list(ordered_map(functools.partial(attempt, verify=True), paths))
+
+
+@dataclass(frozen=True)
+class FileClips:
+    """Row `r` is segment `segments[r]` of file `files[r]`."""
+
+    root: Path
+    entries: list[Entry]
+    headers: list[Header]
+    files: np.ndarray
+    segments: np.ndarray
+    sample_rate: int
+    samples: int
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        contents = file_fingerprint(entry.path for entry in self.entries)
+        return fingerprint([contents, np.bincount(self.files).tolist()])
+
+    @functools.cached_property
+    def _common_root(self) -> Path:
+        folders = {entry.path.parent for entry in self.entries if entry.source is None}
+        inside = all(folder.is_relative_to(self.root) for folder in folders)
+        return self.root if inside else Path(os.path.commonpath(folders))
+
+    def path(self, row: int) -> Path:
+        return self.entries[self.files[row]].path
+
+    def name(self, row: int) -> str:
+        """The file's place in the data set."""
+        path = self.path(row)
+        root = self._common_root if path.is_relative_to(self._common_root) else self.root
+        return Path(os.path.relpath(path, root)).as_posix()
+
+    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Each row's samples, unpadded. Every unreadable file is reported together, at the end."""
+        runs = (list(run) for _, run in itertools.groupby(rows, self.files.__getitem__))
+        problems: list[UnreadableAudio] = []
+
+        def attempt(run: list[int]) -> Iterator[np.ndarray]:
+            try:
+                yield from self._read_file(run)
+            except UnreadableAudio as problem:
+                problems.append(problem)
+                yield np.zeros(0)
+
+        def ahead(run: list[int]) -> Iterable[np.ndarray]:
+            return list(attempt(run)) if len(run) <= _SEGMENTS_AHEAD else attempt(run)
+
+        for clip in itertools.chain.from_iterable(ordered_map(ahead, runs)):
+            if not problems:
+                yield clip
+        if problems:
+            raise UnreadableAudio.listing(sorted(problems, key=str))
+
+    def _read_file(self, rows: list[int]) -> Iterator[np.ndarray]:
+        path = self.path(rows[0])
+        if is_array(path):
+            yield _read_array(path)
+            return
+        pieces = enumerate(read_pieces(path, self.sample_rate, self.samples))
+        for wanted in self.segments[rows]:
+            yield next(
+                (piece for index, piece in pieces if index == wanted), np.zeros(1, np.float32)
+            )

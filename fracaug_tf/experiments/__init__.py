@@ -1,0 +1,1 @@
+"""Models, training, tuning, comparison, offline expansion and serving."""

@@ -1,0 +1,113 @@
+"""Which settings of a recipe the tuner moves, and between what bounds."""
+
+import collections
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.layers.composers import Composer
+from fracaug_tf.layers.settings import Number, Range, Span, ends, suggestion
+from fracaug_tf.recipes import Recipe, Stage
+
+Space = Mapping[str, tuple[float, float]]
+
+_PAPER_GRID = {
+    "fractional_mel": [0.1, 0.2, 0.3, 0.4, 0.5],
+    "mel_warp": [0.1, 0.2, 0.3, 0.4, 0.5],
+    "fractional_mask": [0.05, 0.1, 0.15, 0.2],
+}
+
+
+@dataclass(frozen=True)
+class Knob:
+    """One setting of the stage at `place` in the recipe's walk."""
+
+    name: str
+    place: int
+    rule: Number
+    bounds: tuple[float, float]
+    grid: list[float] | None = None
+
+    @property
+    def setting(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def value(self, hp: Any) -> Span:
+        low, high = self.bounds
+        if self.grid:
+            top = round(hp.Choice(f"{self.name}.high", self.grid), 4)
+            return (-top if low < 0 else 0.0, top)
+        if not isinstance(self.rule, Range):
+            return self._draw(hp, self.name, low, high)
+        # keras-tuner fixes bounds at the first build, so neither end may depend on the other.
+        neutral = self.rule.neutral
+        divided = neutral is not None and low <= neutral <= high
+        first = self._draw(hp, f"{self.name}.low", low, neutral if divided else high)
+        second = self._draw(hp, f"{self.name}.high", neutral if divided else low, high)
+        return min(first, second), max(first, second)
+
+    def _draw(self, hp: Any, name: str, low: Any, high: Any) -> float:
+        if low == high:
+            return low
+        if self.rule.whole:
+            return hp.Int(name, int(low), int(high))
+        return min(max(round(hp.Float(name, float(low), float(high)), 4), low), high)
+
+
+def _stage_layers(recipe: Recipe, built: Compose) -> list[tuple[Stage, AudioLayer]]:
+    """Each stage with its layer. `built` has no added feature layers."""
+    return list(zip(recipe.walk(), list(built.walk())[1:], strict=True))
+
+
+def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) -> list[Knob]:
+    """Every tunable setting, or only those in `space`, or only the paper's grid."""
+    default, possible = [], {}
+    seen: collections.Counter[str] = collections.Counter()
+    for place, (stage, layer) in enumerate(_stage_layers(recipe, built)):
+        seen[stage.name] += 1
+        prefix = stage.name if seen[stage.name] == 1 else f"{stage.name}_{seen[stage.name]}"
+        for setting, rule in layer.all_rules().items():
+            current, name = layer.settings[setting], f"{prefix}.{setting}"
+            if not (isinstance(rule, Number) and layer.is_random) or current is None:
+                continue
+            possible[name] = (place, rule)
+            if rule.search is None or (isinstance(layer, Composer) and current == 1):
+                continue
+            bounds = min(*rule.search, *ends(current)), max(*rule.search, *ends(current))
+            if not grid:
+                default.append(Knob(name, place, rule, bounds))
+            elif setting == "alpha" and stage.name in _PAPER_GRID:
+                default.append(Knob(name, place, rule, rule.search, _PAPER_GRID[stage.name]))
+    if space and grid:
+        raise ValueError("The paper's grid fixes its own ranges. Leave them out, or use 'random'.")
+    knobs = (
+        [_given_knob(name, bounds, possible) for name, bounds in space.items()]
+        if space
+        else default
+    )
+    if not knobs:
+        needed = "a fractional layer" if grid else "a random layer"
+        raise ValueError(f"The recipe {recipe.name!r} has nothing to tune. It needs {needed}.")
+    return knobs
+
+
+def _given_knob(name: str, bounds: Any, possible: dict[str, tuple[int, Number]]) -> Knob:
+    if name not in possible:
+        raise ValueError(f"The recipe has no setting {name!r}. {suggestion(name, possible)}")
+    place, rule = possible[name]
+    try:
+        checked = Range(rule.low, rule.high, whole=rule.whole).clean(bounds)
+    except ValueError as broken:
+        raise ValueError(f"The range for {name} {broken}. Received {bounds!r}.") from None
+    return Knob(name, place, rule, ends(checked))
+
+
+def with_values(recipe: Recipe, knobs: list[Knob], values: Mapping[str, Span]) -> Recipe:
+    places = iter(range(len(list(recipe.walk()))))
+
+    def change(_: Stage) -> dict[str, Any]:
+        place = next(places)
+        return {knob.setting: values[knob.name] for knob in knobs if knob.place == place}
+
+    return recipe.mapped(change)

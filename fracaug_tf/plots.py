@@ -1,0 +1,136 @@
+"""Figures. They are drawn without pyplot, so they need no display and leave no global state."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fracaug_tf.storage import atomic
+
+_MAX_NAMED_CLASSES = 60
+
+
+def _text(name: str) -> str:
+    """Keeps a name from being read as mathematics, and within the margins."""
+    return (name if len(name) <= 40 else name[:39] + "…").replace("$", r"\$")
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=100)
+
+
+def learning_curves(history: Mapping[str, Sequence[float]]) -> Figure:
+    figure = _figure(9, 3.5)
+    for axes, metric in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
+        for key, label in ((metric, "training"), (f"val_{metric}", "validation")):
+            if key in history:
+                axes.plot(np.arange(len(history[key])) + 1, history[key], ".-", label=label)
+        axes.set(xlabel="epoch", ylabel=metric)
+        axes.legend()
+    return figure
+
+
+def confusion_matrix(counts: np.ndarray, class_names: Sequence[str]) -> Figure:
+    size = min(4 + 0.3 * len(class_names), 18)
+    figure = _figure(size, size)
+    axes = figure.subplots()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(xlabel="predicted", ylabel="true", title="Held-out clips")
+    if len(class_names) <= _MAX_NAMED_CLASSES:
+        names = list(map(_text, class_names))
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
+        axes.set_yticks(range(len(names)), names)
+        for row, column in zip(*np.nonzero(counts), strict=True):
+            color = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=color)
+    return figure
+
+
+def scores_against_ranges(trials: Sequence[Mapping[str, Any]], baseline: float) -> Figure:
+    """One panel per tuned setting. Each trial is a line across its range, at its score."""
+    names = list(trials[0]["values"])
+    columns = min(len(names), 2)
+    rows = -(-len(names) // columns)
+    figure = _figure(5 * columns, 3 * rows)
+    best = max(trial["score"] for trial in trials)
+    for number, name in enumerate(names, start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        axes.axhline(baseline, color="black", linestyle=":", label="no augmentation")
+        for trial in trials:
+            span = np.atleast_1d(trial["values"][name])
+            color = "C3" if trial["score"] == best else "C0"
+            axes.plot(span, [trial["score"]] * len(span), "o-", color=color, markersize=4)
+        axes.set(xlabel=_text(name), ylabel="validation accuracy")
+        if number == 1:
+            axes.legend()
+    return figure
+
+
+def comparison(
+    differences: Mapping[str, tuple[float, float | None]],
+    class_changes: Mapping[str, Sequence[float]],
+    class_names: Sequence[str],
+) -> Figure:
+    """Each recipe's gain over no augmentation with its margin, and the gain per class."""
+    names = list(map(_text, differences))
+    figure = _figure(12, 2.8 + 0.35 * len(names))
+    overall, per_class = figure.subplots(1, 2, sharey=True)
+    means = [100 * mean for mean, _ in differences.values()]
+    margins = [100 * (margin or 0) for _, margin in differences.values()]
+    overall.errorbar(means, range(len(names)), xerr=margins, fmt="o", capsize=3)
+    overall.axvline(0, color="black", linestyle=":")
+    overall.set_yticks(range(len(names)), names)
+    overall.set_xlabel("accuracy gain in points, with 95% interval")
+
+    changes = 100 * np.nan_to_num(np.array(list(class_changes.values()), float))
+    limit = max(np.abs(changes).max(), 1)
+    image = per_class.imshow(changes, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
+    if len(class_names) <= _MAX_NAMED_CLASSES:
+        labels = list(map(_text, class_names))
+        per_class.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
+    figure.colorbar(image, label="recall gain in points")
+    return figure
+
+
+def before_and_after(
+    titles: Sequence[str],
+    images: Sequence[np.ndarray],
+    seconds: float,
+    top: tuple[float, str],
+    waveforms: Sequence[np.ndarray] = (),
+) -> Figure:
+    """`(frames, bins)` images on one colour scale. `top` is the upper value and its unit."""
+    figure = _figure(4.5 * len(images), 3.8 if waveforms else 2.8)
+    ratios = [1, 2.5] if waveforms else [1]
+    grid = figure.subplots(
+        len(ratios), len(images), squeeze=False, sharex=True, sharey="row", height_ratios=ratios
+    )
+    brightest = max(float(image.max()) for image in images)
+    darkest = max(min(float(image.min()) for image in images), float(images[0].max()) - 90)
+    for column, (title, image) in enumerate(zip(titles, images, strict=True)):
+        grid[0, column].set_title(_text(title))
+        shown = grid[-1, column].imshow(
+            image.T,
+            origin="lower",
+            aspect="auto",
+            cmap="magma",
+            extent=(0, seconds, 0, top[0]),
+            vmin=darkest,
+            vmax=brightest,
+        )
+        grid[-1, column].set_xlabel("seconds")
+    for axes, waveform in zip(grid[0], waveforms, strict=False):
+        starts = np.arange(0, len(waveform), max(len(waveform) // 2000, 1))
+        low, high = np.minimum.reduceat(waveform, starts), np.maximum.reduceat(waveform, starts)
+        axes.fill_between(starts / len(waveform) * seconds, low, high, linewidth=0.3, color="C0")
+    grid[-1, 0].set_ylabel(top[1])
+    figure.colorbar(shown, ax=grid[-1])
+    return figure

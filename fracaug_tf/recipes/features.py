@@ -1,0 +1,37 @@
+"""The feature settings that suit a sample rate and clip length."""
+
+import math
+from typing import Any
+
+from fracaug_tf.ops.mel import MelScale
+
+FEATURE_KEYS = (
+    *("fft_length", "hop_length", "window_length", "num_frames"),
+    *("num_mels", "min_hz", "max_hz", "log"),
+)
+_WINDOW_SECONDS = 1024 / 22050
+_FRAMES = 128
+_FEWEST_FRAMES = 40
+
+
+def complete_features(
+    given: dict[str, Any], sample_rate: int, samples: int | None
+) -> dict[str, Any]:
+    """Fills in what `given` leaves open. For 3 s at 22,050 Hz it is the paper's 128 x 128."""
+    features = dict(given)
+    usual_fft = min(2 ** round(math.log2(_WINDOW_SECONDS * sample_rate)), 16384)
+    fft_length = features.setdefault("fft_length", usual_fft)
+    hop = min(fft_length // 4, max((samples or 2**31) // _FEWEST_FRAMES, 1))
+    hop = features.setdefault("hop_length", hop) or fft_length // 4
+    frames = 1 + (samples or 0) // hop
+    if (group := frames // _FRAMES) > 1:
+        features.setdefault("num_frames", frames // group // 4 * 4)
+    limits = features.get("min_hz", 0.0), features.get("max_hz")
+    usable = (
+        count
+        for count in (128, 64, 32)
+        if count <= fft_length // 8
+        and not MelScale(sample_rate, fft_length, count, *limits).empty_bands()
+    )
+    features.setdefault("num_mels", next(usable, 16))
+    return features

@@ -1,0 +1,52 @@
+"""The named recipes, written as recipe files would be."""
+
+from typing import Any
+
+# The number of copies at which the EDAudio slides found each method best.
+EDAUDIO_COPIES = {
+    "pitch_shift": 2,
+    "background_noise": 6,
+    "segment_swap": 1,
+    "segment_removal": 6,
+    "time_mask": 6,
+    "speaker_insertion": 1,
+    "time_stretch": 2,
+    "speed": 2,
+    "volume": 2,
+    "time_reverse": 2,
+    "frequency_mask": 6,
+    "frequency_insertion": 6,
+    "frequency_swap": 6,
+}
+
+
+def _as_often_as(copies: int) -> dict[str, float]:
+    """The share of augmented clips in a set of one original and `copies` copies."""
+    return {"probability": copies / (copies + 1)}
+
+
+def _warp(**settings: Any) -> dict[str, Any]:
+    return {"fractional_mel": settings}
+
+
+def _mask(**settings: Any) -> dict[str, Any]:
+    return {"fractional_mask": {"probability": 1.0, **settings}}
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "none": {"stages": []},
+    "fractional": {"stages": [{"one_of": [_warp(), _mask()]}]},
+    "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _mask(num_alphas=5)]}]},
+    "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _warp(num_alphas=5)]}]},
+    "paper_3_3": {
+        "copies": 6,
+        "stages": [{"one_of": [_warp(num_alphas=5), _mask(num_alphas=5)]}],
+    },
+    "specaugment": {"stages": ["specaugment"]},
+    "edaudio": {
+        "stages": [
+            {"compose": {"layers": ["segment_removal", "frequency_mask"], **_as_often_as(6)}}
+        ]
+    },
+    **{name: {"stages": [{name: _as_often_as(n)}]} for name, n in EDAUDIO_COPIES.items()},
+}

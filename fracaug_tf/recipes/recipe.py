@@ -1,0 +1,225 @@
+"""A recipe: layers by name, independent of any one data set."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fracaug_tf import storage
+from fracaug_tf.data.banks import donor_bank, load_bank
+from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.data.layouts import audio_files
+from fracaug_tf.layers import LAYERS, AudioLayer, Bank, Compose, Mel, Spectrogram
+from fracaug_tf.layers.banks import BankLayer, DonorLayer
+from fracaug_tf.layers.composers import Composer
+from fracaug_tf.layers.layout import Domain
+from fracaug_tf.recipes.features import FEATURE_KEYS, complete_features
+
+# Layers get these from the data, not from the recipe.
+SUPPLIED = ("sample_rate", "num_classes", "time_axis")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A layer's recipe name and settings. A composer also has `layers`."""
+
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    layers: tuple[Stage, ...] = ()
+
+    @classmethod
+    def from_layer(cls, layer: AudioLayer) -> Stage:
+        settings = {
+            key: value
+            for key, value in layer.settings.items()
+            if key not in SUPPLIED
+            and (value is not None or key in ("interval_seconds", "num_frames"))
+        }
+        if isinstance(layer, BankLayer) and layer.bank and not layer.bank.class_names:
+            if layer.bank.folder is None:
+                raise layer.error("a recipe names its recordings by folder. Use load_bank.")
+            settings["folder"] = str(layer.bank.folder)
+        inner = layer.layers if isinstance(layer, Composer) else ()
+        return cls(layer.recipe_name, settings, tuple(map(cls.from_layer, inner)))
+
+    @property
+    def layer_class(self) -> Any:
+        return LAYERS[self.name]
+
+    @property
+    def uses_training_clips(self) -> bool:
+        if self.name == "background_noise":
+            return "folder" not in self.settings
+        return issubclass(self.layer_class, DonorLayer)
+
+    def walk(self) -> Iterator[Stage]:
+        yield self
+        for stage in self.layers:
+            yield from stage.walk()
+
+    def holds(self, test: Callable[[Any], bool]) -> bool:
+        """Whether `test` is true of the class of this stage or of one inside it."""
+        inner = (stage.layer_class for stage in self.walk())
+        return any(test(layer) for layer in inner if not issubclass(layer, Composer))
+
+    def mapped(self, change: Callable[[Stage], dict[str, Any]]) -> Stage:
+        """A copy with the settings that `change` returns, for this stage and then those inside."""
+        settings = self.settings | change(self)
+        return Stage(self.name, settings, tuple(stage.mapped(change) for stage in self.layers))
+
+    def to_data(self) -> Any:
+        settings = {k: list(v) if isinstance(v, tuple) else v for k, v in self.settings.items()}
+        if issubclass(self.layer_class, Composer):
+            layers = [stage.to_data() for stage in self.layers]
+            return {self.name: settings | {"layers": layers} if settings else layers}
+        return {self.name: settings} if settings else self.name
+
+
+@functools.lru_cache(maxsize=2)
+def _folder_bank(folder: str, sample_rate: int, fingerprint: str) -> Bank:
+    return load_bank(folder, sample_rate)
+
+
+def _folder_fingerprint(folder: str) -> str:
+    return storage.file_fingerprint(audio_files(Path(folder)))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to do to a clip on its way into a model. `load_recipe` and `tune` return one.
+
+    Attributes:
+        stages: The layers. `Spectrogram` and `Mel` are added where they are missing.
+        features: Settings such as `num_mels`, for every stage that takes them.
+        copies: Trains on this many fixed versions of each clip rather than fresh draws.
+        sample_rate: With `seconds`, how the command line loads data for this recipe.
+    """
+
+    stages: tuple[Stage, ...] = ()
+    features: dict[str, Any] = field(default_factory=dict)
+    copies: int | None = None
+    sample_rate: int | None = None
+    seconds: float | None = None
+    name: str = field(default="recipe", compare=False)
+
+    def walk(self) -> Iterator[Stage]:
+        for stage in self.stages:
+            yield from stage.walk()
+
+    def mapped(self, change: Callable[[Stage], dict[str, Any]]) -> Recipe:
+        return replace(self, stages=tuple(stage.mapped(change) for stage in self.stages))
+
+    @property
+    def is_waveform(self) -> bool:
+        """Whether it has stages, and all of them give waveforms."""
+        spectral = (stage.holds(_needs_spectrum) for stage in self.stages)
+        return bool(self.stages) and not any(spectral)
+
+    @property
+    def uses_training_clips(self) -> bool:
+        return any(stage.uses_training_clips for stage in self.walk())
+
+    def to_data(self) -> dict[str, Any]:
+        optional = {
+            key: getattr(self, key) for key in ("sample_rate", "seconds", "copies", "features")
+        }
+        return {
+            "version": storage.FORMAT_VERSION,
+            **{key: value for key, value in optional.items() if value},
+            "stages": [stage.to_data() for stage in self.stages],
+        }
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(
+            self.to_data(), sort_keys=False, default_flow_style=None, allow_unicode=True
+        )
+
+    def save(self, path: storage.PathLike) -> None:
+        """Writes a file that `load_recipe` and `--recipe` accept."""
+        storage.write_text(Path(path), self.to_yaml())
+
+    def fingerprint(self) -> str:
+        """Changes with any setting, and with the recordings in a stage's folder."""
+        folders = [stage.settings["folder"] for stage in self.walk() if "folder" in stage.settings]
+        return storage.fingerprint([self.to_data(), list(map(_folder_fingerprint, folders))])
+
+    def build(
+        self,
+        training: Corpus | None = None,
+        *,
+        sample_rate: int | None = None,
+        seconds: float | None = None,
+        features: bool = True,
+        banks: bool = True,
+    ) -> Compose:
+        """Makes the layers, from waveform to model input.
+
+        Args:
+            training: The training split, which gives the rate, length, classes and donors.
+            sample_rate: With `seconds`, for use without a corpus.
+            features: False leaves out the added `Spectrogram` and `Mel`.
+            banks: False reads no recordings; the layers can then be inspected but not trained.
+        """
+        rate = training.sample_rate if training else sample_rate or self.sample_rate
+        if rate is None:
+            raise ValueError("A recipe needs a sample rate. Pass a corpus or sample_rate.")
+        seconds = training.seconds if training else seconds or self.seconds
+        stages = self._with_features() if features else self.stages
+        # A setting given on a feature stage holds for the others too.
+        own = [s.settings for s in self.walk() if issubclass(s.layer_class, Spectrogram | Mel)]
+        stated = self.features | {k: v for settings in reversed(own) for k, v in settings.items()}
+        shared = complete_features(
+            {key: stated[key] for key in FEATURE_KEYS if key in stated},
+            rate,
+            None if seconds is None else round(seconds * rate),
+        )
+        shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
+        donors = functools.cache(lambda: donor_bank(training))
+
+        def bank_for(stage: Stage) -> Bank:
+            if folder := stage.settings.get("folder"):
+                return _folder_bank(folder, rate, _folder_fingerprint(folder))
+            if training is None or not stage.uses_training_clips:
+                needed = "a training corpus" if stage.uses_training_clips else "a 'folder' setting"
+                raise ValueError(f"The stage {stage.name} needs recordings. Give it {needed}.")
+            return donors()
+
+        def make(stage: Stage) -> AudioLayer:
+            layer_class = stage.layer_class
+            settings = {k: v for k, v in stage.settings.items() if k != "folder"}
+            if issubclass(layer_class, Composer):
+                return layer_class(list(map(make, stage.layers)), **settings)
+            known = layer_class.all_rules().keys()
+            if layer_class.takes == Domain.WAVEFORM:
+                known -= {"min_hz", "max_hz"}
+            layer = layer_class(**{k: v for k, v in shared.items() if k in known} | settings)
+            if banks and isinstance(layer, BankLayer):
+                layer.attach(bank_for(stage))
+            return layer
+
+        return Compose(list(map(make, stages)))
+
+    def _with_features(self) -> list[Stage]:
+        stages = list(self.stages)
+
+        def after_last(test: Callable[[Any], bool]) -> int:
+            return max((i + 1 for i, stage in enumerate(stages) if stage.holds(test)), default=0)
+
+        def add(name: str, before: Callable[[Any], bool]) -> None:
+            place = after_last(before)
+            if not any(stage.holds(lambda c: issubclass(c, LAYERS[name])) for stage in stages):
+                stages.insert(place, Stage(name))
+
+        add("spectrogram", lambda layer: layer.takes == Domain.WAVEFORM)
+        add("mel", lambda layer: issubclass(layer, Spectrogram))
+        return stages
+
+
+def _needs_spectrum(layer_class: Any) -> bool:
+    spectral = layer_class.takes not in (Domain.WAVEFORM, Domain.ANY)
+    return spectral or issubclass(layer_class, Spectrogram)

@@ -54,6 +54,23 @@ def _fresh_on_workers(seed: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.raw_ops.VarIsInitializedOp(resource=_home_handle()), seed, entropy)
 
 
+def _first_seed(layer: AudioLayer, seed: int | None) -> int:
+    return layer.stream_seed() if seed is None else random.Random(int(seed)).getrandbits(62)
+
+
+def _seeds_by_epoch(seed: int) -> tf.data.Dataset:
+    """Endless seed pairs, new on every iteration. `Dataset.random` adds in the global seed."""
+    numbers = tf.raw_ops.RandomDatasetV2(
+        seed=seed,
+        seed2=1,
+        seed_generator=tf.raw_ops.DummySeedGenerator(),
+        output_types=[tf.int64],
+        output_shapes=[[]],
+        rerandomize_each_iteration=True,
+    )
+    return tf.data.experimental.from_variant(numbers, tf.TensorSpec([], tf.int64)).batch(2, True)
+
+
 def map_fn(layer: AudioLayer, training: bool = True, seed: int | None = None) -> Callable[..., Any]:
     """A function for `Dataset.map` over `x`, `(x, y)`, `(x, y, weight)` or dicts.
 
@@ -67,9 +84,8 @@ def map_fn(layer: AudioLayer, training: bool = True, seed: int | None = None) ->
     """
     if not (training and layer.is_random):
         return tf.autograph.experimental.do_not_convert(lambda *parts: _apply(layer.infer, parts))
-    start = layer.stream_seed() if seed is None else random.Random(seed).getrandbits(62)
     with tf.init_scope(), tf.device("CPU:0"):
-        generator = tf.random.Generator.from_seed(start)
+        generator = tf.random.Generator.from_seed(_first_seed(layer, seed))
 
     @tf.autograph.experimental.do_not_convert
     def augment(*element: Any) -> Any:
@@ -92,9 +108,7 @@ def augment_dataset(
         layer: Any layer of this package.
         seed: By default it follows the layer's.
     """
-    start = layer.stream_seed() if seed is None else seed
-    start = random.Random(start).getrandbits(30)
-    seeds = tf.data.Dataset.random(start, rerandomize_each_iteration=True).batch(2, True)
+    seeds = _seeds_by_epoch(_first_seed(layer, seed))
 
     @tf.autograph.experimental.do_not_convert
     def augment(element: Any, drawn: tf.Tensor) -> Any:

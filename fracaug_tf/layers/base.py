@@ -1,7 +1,7 @@
 """The contract that every layer keeps."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import keras
@@ -97,10 +97,6 @@ class AudioLayer(keras.layers.Layer):
     def walk(self) -> Iterator["AudioLayer"]:
         """This layer and every one inside it."""
         yield self
-
-    def stages(self) -> Sequence["AudioLayer"]:
-        """The parts that are compiled separately."""
-        return [self]
 
     def acts_when_off(self, batch: Batch) -> bool:
         return self.gives != self.takes

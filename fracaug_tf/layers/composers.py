@@ -166,17 +166,17 @@ class Compose(Composer):
         TensorShape([2, 87, 128])
     """
 
+    def __init__(self, layers: Sequence[AudioLayer], **kwargs: Any) -> None:
+        super().__init__(layers, **kwargs)
+        # A mixing layer needs the whole batch; the layers around it are faster in chunks.
+        runs = [list(run) for _, run in itertools.groupby(self.layers, lambda x: x.mixes_examples)]
+        if len(runs) > 1 and self.probability == 1:
+            self._runner.stages = [Compose(run, seed=0, name="stage") for run in runs]
+
     def divided(self) -> tuple["Compose", "Compose"]:
         """The layers ahead of the first random one, whose output can be cached, and the rest."""
         fixed = list(itertools.takewhile(lambda layer: not layer.is_random, self.layers))
         return Compose(fixed), Compose(self.layers[len(fixed) :], probability=self.probability)
-
-    def stages(self) -> Sequence[AudioLayer]:
-        # A mixing layer needs the whole batch; the layers around it are faster in chunks.
-        runs = [list(run) for _, run in itertools.groupby(self.layers, lambda x: x.mixes_examples)]
-        if len(runs) == 1 or self.probability < 1:
-            return [self]
-        return [Compose(run, seed=0, name="stage") for run in runs]
 
 
 @register("one_of")

@@ -34,12 +34,11 @@ class Runner:
 
     def __init__(self, layer: AudioLayer) -> None:
         self._layer = layer
+        # The parts that are compiled separately.
+        self.stages = [layer]
         self._programs: dict[tuple, execution.Program] = {}
         self._eager: dict[tuple, Any] = {}
         self._exact_lengths: set[int] = set()
-
-    def __reduce__(self) -> tuple:
-        return Runner, (self._layer,)
 
     @tf.autograph.experimental.do_not_convert
     def __call__(self, inputs: Any, seed: tf.Tensor | None, record: bool = False) -> Any:
@@ -115,7 +114,7 @@ class Runner:
             padded = layer.padding_limit(steps, execution.bucket(steps))
             batch["audio"] = execution.pad_steps(batch["audio"], padded)
 
-        for index, stage in enumerate(layer.stages()):
+        for index, stage in enumerate(self.stages):
             if (training and stage.is_random) or stage.acts_when_off(batch):
                 program = self._program(index, stage, training, record)
                 whole = stage.mixes_examples or context.runs_on_gpu()

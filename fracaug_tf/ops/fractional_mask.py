@@ -10,8 +10,8 @@ _DIRECTIONS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if r
 
 
 def _replicate_edges(image: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    rows = tf.clip_by_value(tf.range(-2, dim(image, 2) + 2)[None], 0, lengths[:, None] - 1)
-    image = tf.gather(image, tf.maximum(rows, 0), axis=2, batch_dims=1)
+    rows = tf.maximum(tf.minimum(tf.range(-2, dim(image, 2) + 2), lengths[:, None] - 1), 0)
+    image = tf.gather(image, rows, axis=2, batch_dims=1)
     first, last = image[..., :1], image[..., -1:]
     return tf.concat([first, first, image, last, last], axis=-1)
 

@@ -31,7 +31,9 @@ def find_repeats(
     `octave_cost` favours shorter lags.
     """
     plan = dft(frame_length_for(_FRAME_SECONDS * sample_rate))
-    window, hop = hann(plan.length), plan.length // 2
+    # Zeros around the window keep the circular correlation from wrapping onto these lags.
+    margin, hop = plan.length // 12, plan.length // 2
+    window = np.pad(hann(plan.length - 2 * margin), margin)
     frames = 1 + dim(mono, 1) // hop
     spectra = plan.forward(mono, frames=frames, hop=hop, lead=hop, window=window)
     power = tf.square(spectra[..., :1, :]) + tf.square(spectra[..., 1:, :])

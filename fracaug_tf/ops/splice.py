@@ -25,7 +25,7 @@ def _ramps(size: tf.Tensor, rise: tf.Tensor, fall: tf.Tensor, slot: Size) -> tf.
     """Weights over a slot: up over `rise` samples, down over `fall`, and 0 from `size` on."""
     size, rise, fall = (as_float(value)[..., None] for value in (size, rise, fall))
     step = as_float(tf.range(slot))
-    up, down = (step + 1) * (1 / (rise + 1)), (size - step) * (1 / (fall + 1))
+    up, down = (step + 1) * (1 / (rise + 0.5)), (size - step) * (1 / (fall + 0.5))
     return tf.clip_by_value(tf.minimum(up, down), 0.0, 1.0)
 
 

@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import environment, fracaug, read_csv
+
+NOISE = ("oneDNN", "absl", "cuda", "Traceback", "I0000", "WARNING", "retracing")
+
+
+def assert_quiet(done):
+    assert not [word for word in NOISE if word in done.stdout + done.stderr], done.stderr
+
+
+def test_help_does_not_import_tensorflow():
+    command = [sys.executable, "-X", "importtime", "-m", "fracaug_cli", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
+    assert "tensorflow" not in done.stderr and "numpy" not in done.stderr
+    assert all(name in done.stdout for name in ("train", "tune", "compare", "predict", "augment"))
+
+
+def test_tune_then_train_then_predict(tones, tmp_path):
+    steps = [
+        ("tune", tones, "--trials", 1, "--epochs", 1, "--range", "fractional_mel.alpha=-0.1,0.1"),
+        ("train", tones, "--recipe", "runs/tune/recipe.yaml", "--epochs", 1),
+        ("predict", "runs/train-1/model.keras", tones / "low/s0/0.wav", "--top", 3),
+    ]
+    tuned, trained, predicted = results = [fracaug(*step, cwd=tmp_path) for step in steps]
+    for done in results:
+        assert done.returncode == 0, done.stderr
+        assert_quiet(done)
+    accuracy = json.loads((tmp_path / "runs/train-1/metrics.json").read_text())["accuracy"]
+    assert (
+        "no augmentation" in tuned.stdout and f"Held-out accuracy: {accuracy:.1%}" in trained.stdout
+    )
+    assert set(predicted.stdout.split("\t")[1::2]) == {"low", "middle", "high"}
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (("train", "nowhere"), "no folder or manifest at nowhere"),
+        (("train", "--recipe", "fractionl"), "Did you mean 'fractional'"),
+        (("train", "."), "bad.wav"),
+        (("tune", "--range", "fractional_mel.alpha=0.3,0.1"), "low end first"),
+        (("predict", "a/bad.wav", "a/bad.wav"), "not a whole .keras file"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(tmp_path, arguments, cause):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/bad.wav").write_text("text")
+    done = fracaug(*arguments, cwd=tmp_path)
+    assert done.returncode == 1 and done.stderr.startswith("Error: ") and cause in done.stderr
+    assert_quiet(done)
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+@pytest.mark.real_data
+def test_real_recordings_end_to_end(real_data, tmp_path):
+    trained = fracaug(
+        "train",
+        real_data / "fsdd/manifest.csv",
+        "--recipe",
+        "edaudio",
+        "--epochs",
+        8,
+        "--out",
+        tmp_path / "run",
+    )
+    assert trained.returncode == 0, trained.stderr
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert len(metrics["test_speakers"]) == 1 and metrics["accuracy"] > 0.15
+    assert (
+        fracaug("predict", tmp_path / "run", real_data / "formats/aac.m4a")
+        .stdout.split("\t")[1]
+        .isdigit()
+    )
+    fracaug(
+        "augment",
+        real_data / "esc10",
+        "--out",
+        tmp_path / "more",
+        "--recipe",
+        "time_mask",
+        check=True,
+    )
+    assert len(read_csv(tmp_path / "more/manifest.csv")) == 400

@@ -1,0 +1,147 @@
+import json
+import shutil
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import fracaug_tf as fa
+from fracaug_tf.experiments.models import MODELS
+from fracaug_tf.experiments.trainer import Schedule, Trainer
+from tests.helpers import contents, noise, tiny_model, tone, write_wav
+
+
+def test_parameter_counts_are_the_papers():
+    assert fa.paper_cnn(num_classes=10).count_params() == 92_202
+    assert MODELS["paper_cnn_256"]().count_params() == 92_202 + (256 - 64) * (129 + 10)
+    # torchvision's ResNet-18 has 11,689,512, with 1,000 classes; ours adds a 1-to-3 convolution.
+    assert sum(np.prod(w.shape) for w in fa.resnet18(1000).trainable_weights) == 11_689_512 + 30
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (259, 40), (10, 13)])
+def test_the_cnn_takes_any_size(shape):
+    np.testing.assert_allclose(np.sum(fa.paper_cnn(3)(noise(2, *shape)), axis=1), 1, rtol=1e-5)
+
+
+def test_the_cnn_follows_features_of_unknown_length():
+    features = fa.Compose([fa.Spectrogram(256), fa.RandomFractionalMel(8000, 40)])
+    model = keras.Sequential([keras.Input((None,)), features, fa.paper_cnn(2)])
+    model.compile("adam", "sparse_categorical_crossentropy")
+    batches = tf.data.Dataset.from_tensor_slices([1000, 4000]).map(
+        lambda n: (tf.random.normal((2, n)), [0, 1])
+    )
+    assert np.isfinite(model.fit(batches, verbose=0).history["loss"][0])
+
+
+@pytest.mark.oldest
+def test_a_trained_model_labels_raw_files(trained, tmp_path):
+    assert set(contents(trained)) == {
+        "model.keras",
+        "metrics.json",
+        "recipe.yaml",
+        "learning_curves.png",
+        "confusion_matrix.png",
+        "fracaug.json",
+    }
+    metrics = json.loads((trained / "metrics.json").read_text())
+    confusion = np.array(metrics["confusion"])
+    assert metrics["accuracy"] == np.trace(confusion) / confusion.sum() > 0.6
+    info = fa.model_info(keras.saving.load_model(trained / "model.keras"))
+    assert (info.class_names, info.sample_rate) == (("high", "low", "middle"), 8000)
+    for seconds in (0.5, 31):
+        audio = 0.3 * tone(300, seconds, 44100) + 0.23 * noise(round(44100 * seconds))
+        write_wav(tmp_path / f"{seconds}.wav", np.outer(audio, [1, 1]), 44100)
+    assert [prediction.label for prediction in fa.predict(trained, tmp_path)] == ["low", "low"]
+
+
+def test_predict_agrees_with_the_reported_accuracy(trained, corpus):
+    test = corpus.split().test
+    labels = [p.label for p in fa.predict(trained, [test.clips.path(row) for row in test.rows])]
+    accuracy = np.mean(np.array(labels) == np.array(corpus.class_names)[test.labels])
+    assert accuracy == json.loads((trained / "metrics.json").read_text())["accuracy"]
+
+
+def test_results_are_not_overwritten_silently(trained, corpus, tones, tmp_path):
+    out = shutil.copytree(trained, tmp_path / "run")
+    before = contents(out)
+    with pytest.raises(FileExistsError, match="overwrite"):
+        fa.train(corpus, out=out)
+    with pytest.raises(FileExistsError, match="other files"):
+        fa.train(corpus, out=tones, overwrite=True)
+    assert contents(out) == before
+    fa.train(corpus, "none", model=tiny_model, epochs=1, out=out, overwrite=True)
+    assert contents(out)["model.keras"] != before["model.keras"]
+
+
+def test_a_seed_repeats_a_run(corpus):
+    runs = [
+        fa.train(corpus, "none", model=tiny_model, steps=7, epochs=2, seed=s).metrics
+        for s in (1, 1, 2)
+    ]
+    assert runs[0]["history"] == runs[1]["history"] != runs[2]["history"]
+    assert runs[0]["steps"] == 7
+
+
+def test_statistics_come_from_clean_training_clips_decoded_once(corpus, monkeypatch):
+    split, trainer = corpus.split(), Trainer(corpus)
+    features = fa.load_recipe("none").build(corpus)(
+        np.stack([x for x, _ in split.train.waveforms()])
+    )
+    decoded, read = [], fa.data.files.read_pieces
+    monkeypatch.setattr(
+        "fracaug_tf.data.files.read_pieces", lambda *a: decoded.append(a[0]) or read(*a)
+    )
+    for name in ("fractional", "none"):
+        network = trainer.network(trainer.pipeline(fa.load_recipe(name), split), split, Schedule())
+        standard = network.layers[1](features).numpy()
+        assert standard.mean() == pytest.approx(0, abs=1e-3) and standard.std() == pytest.approx(
+            1, abs=1e-3
+        )
+    assert len(decoded) == len(set(decoded)) == 72
+
+
+@pytest.mark.parametrize(
+    "name, versions", [("none", 1), ("paper_mask", 2), ("paper_3_3", 6), ("fractional", 12)]
+)
+def test_each_clip_has_as_many_versions_as_its_recipe_says(corpus, name, versions):
+    split, trainer = corpus.split(), Trainer(corpus)
+    pipeline = trainer.pipeline(fa.load_recipe(name), split)
+    passes = trainer.augmented(pipeline, split.train, Schedule(batch_size=len(split.train))).take(
+        12
+    )
+    assert len({row.tobytes() for x, _ in passes for row in x.numpy()}) == versions * len(
+        split.train
+    )
+
+
+def test_every_kind_of_stage_trains_together(corpus):
+    stages = [
+        "speaker_insertion",
+        "frequency_insertion",
+        "background_noise",
+        "vtlp",
+        "specmix",
+        "mixup",
+    ]
+    metrics = fa.train(corpus, {"stages": stages}, model=tiny_model, epochs=1).metrics
+    assert np.isfinite(metrics["history"]["val_loss"]).all()
+
+
+def test_awkward_class_names_stay_text(tones, tmp_path):
+    names = {"low": "=cmd|'/c calc'!A1", "high": r"$\frac{$ <b>", "middle": "../../猫"}
+    rows = [f"{p},{names[p.parts[-3]]}" for p in sorted(tones.rglob("*.wav"))]
+    (tmp_path / "list.csv").write_text("\n".join(["path,label", *rows]), "utf-8")
+    result = fa.train(
+        tmp_path / "list.csv", "none", model=tiny_model, epochs=1, out=tmp_path / "out"
+    )
+    assert set(fa.model_info(result.model).class_names) == set(names.values())
+    assert {path.name for path in tmp_path.iterdir()} == {"list.csv", "out"}
+
+
+def test_a_model_file_cannot_run_code(tmp_path):
+    keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x)]).save(
+        tmp_path / "m.keras"
+    )
+    with pytest.raises(ValueError, match=r"(?i)lambda"):
+        fa.load_model(tmp_path / "m.keras")

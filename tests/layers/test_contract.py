@@ -1,0 +1,209 @@
+"""What every registered layer promises."""
+
+import json
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import fracaug_tf as fa
+from tests.helpers import run_python
+from tests.layers.cases import NAMES, RANDOM_NAMES, inputs, is_spectral, make
+
+SEED = np.array([7, 11])
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def layer(request):
+    return make(request.param)
+
+
+def random_only(layer):
+    if not layer.is_random:
+        pytest.skip("it draws nothing")
+
+
+def assert_same(actual, expected):
+    for key in expected:
+        np.testing.assert_allclose(actual[key], expected[key], rtol=1e-4, atol=1e-4, err_msg=key)
+
+
+def changed_rows(first, second):
+    difference = np.abs(np.asarray(first["audio"]) - np.asarray(second["audio"]))
+    return difference.reshape(len(difference), -1).max(axis=1) > 1e-4
+
+
+def open_specs(batch):
+    specs = {key: tf.TensorSpec([None], part.dtype) for key, part in batch.items()}
+    return specs | {"audio": tf.TensorSpec([None, None, *batch["audio"].shape[2:]])}
+
+
+def as_model(layer, batch):
+    specs = open_specs(batch)
+    symbols = {
+        k: keras.Input(tuple(s.shape[1:]), dtype=s.dtype.name, name=k) for k, s in specs.items()
+    }
+    return keras.Model(symbols, layer(symbols)["audio"])
+
+
+@pytest.mark.oldest
+def test_eager_equals_xla_and_no_fft_is_compiled(layer):
+    batch = inputs(layer)
+    compiled = tf.function(layer.augment, jit_compile=True)
+    tensors, seed = tf.nest.map_structure(tf.constant, batch), tf.constant(SEED)
+    assert_same(compiled(tensors, seed), layer.augment(batch, SEED))
+    program = compiled.experimental_get_compiler_ir(tensors, seed)("hlo")
+    assert " fft(" not in program and "PyFunc" not in program
+
+
+def test_a_seed_decides_the_output(layer):
+    random_only(layer)
+    batch = inputs(layer)
+    first = layer.augment(batch, SEED)
+    np.testing.assert_array_equal(layer.augment(batch, SEED)["audio"], first["audio"])
+    assert changed_rows(layer.augment(batch, SEED + 1), first).any()
+
+
+@pytest.mark.parametrize("name", RANDOM_NAMES)
+def test_probability_and_parameters_are_drawn_per_example(name):
+    layer = make(name, probability=0.5)
+    batch = inputs(layer, 256, 60 if is_spectral(layer) else 1600, same=True)
+    result, plain = layer.augment(batch, SEED), layer(batch)
+    changed = changed_rows(result, plain)
+    assert 0.3 < changed.mean() < 0.62
+    rows = result["audio"].numpy()
+    assert len({row.tobytes() for row in rows[changed]}) > 0.8 * changed.sum()
+    untouched = (rows == plain["audio"].numpy()).reshape(256, -1).all(axis=1)
+    assert untouched.mean() > 0.38 or layer.gives != layer.takes
+
+
+def test_epochs_are_fresh_and_repeatable(layer):
+    random_only(layer)
+    source = tf.data.Dataset.from_tensors(inputs(layer)).repeat(3)
+
+    def two_epochs():
+        dataset = fa.augment_dataset(source, layer, seed=0)
+        return [batch["audio"].numpy().tobytes() for _ in range(2) for batch in dataset]
+
+    first = two_epochs()
+    assert len(set(first)) == 6 and first == two_epochs()
+
+
+def test_it_is_on_only_in_training(layer, tmp_path):
+    batch = inputs(layer)
+    plain, model = layer.infer(batch)["audio"], as_model(layer, batch)
+    if layer.takes == layer.gives:
+        np.testing.assert_array_equal(plain, batch["audio"])
+    model.export(str(tmp_path / "served"))
+    served = tf.saved_model.load(str(tmp_path / "served"))
+    for off in (layer(batch)["audio"], model.predict(batch, verbose=0), served.serve(batch)):
+        np.testing.assert_allclose(off, plain, atol=1e-3)
+    first, second = ({"audio": model(batch, training=True)} for _ in range(2))
+    assert changed_rows(first, second).any() == layer.is_random
+
+
+def test_a_map_without_a_flag_is_refused(layer):
+    random_only(layer)
+    with pytest.raises(ValueError, match="map_fn"):
+        tf.data.Dataset.from_tensors(inputs(layer)).map(lambda batch: layer(batch))
+
+
+def test_mixed_precision_changes_nothing(layer):
+    batch = inputs(layer)
+    keras.mixed_precision.set_global_policy("mixed_float16")
+    try:
+        mixed = make(layer.recipe_name)
+        result, called = mixed.augment(batch, SEED), mixed(batch)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    assert called["audio"].dtype == tf.float32 and called["lengths"].dtype == tf.int32
+    np.testing.assert_array_equal(result["audio"], layer.augment(batch, SEED)["audio"])
+    np.testing.assert_array_equal(called["audio"], layer(batch)["audio"])
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_batch_and_time_may_be_unknown(layer, compiled):
+    signature = [open_specs(inputs(layer)), tf.TensorSpec([2], tf.int64)]
+    traced = tf.function(layer.augment, input_signature=signature, jit_compile=compiled)
+    for count, steps in [(4, None), (1, 53 if is_spectral(layer) else 3701)]:
+        batch = inputs(layer, count, steps)
+        assert_same(traced(batch, SEED), layer.augment(batch, SEED))
+
+
+def test_padding_is_left_alone(layer):
+    batch = inputs(layer)
+    steps = batch["audio"].shape[1]
+    batch["lengths"] = np.int32([steps // 4, steps, 1, 0])
+    batch["audio"][np.arange(steps) >= batch["lengths"][:, None]] = 0
+    result, plain = layer.augment(batch, SEED), layer(batch)
+    assert np.isfinite(result["audio"]).all()
+    for audio, off, length in zip(result["audio"], plain["audio"], result["lengths"], strict=True):
+        np.testing.assert_allclose(
+            audio[length:], off[length:], atol=1e-3 * (layer.gives != layer.takes)
+        )
+    assert changed_rows(result, plain)[:2].any() == layer.is_random
+
+
+def test_silence_stays_finite(layer):
+    batch = inputs(layer)
+    batch["audio"][:2] = 0
+    batch["audio"][2, batch["audio"].shape[1] // 2 :] = 0
+    assert np.isfinite(layer.augment(batch, SEED)["audio"]).all()
+
+
+def test_channels_share_one_draw(layer):
+    batch = inputs(layer)
+    stereo = batch | {"audio": np.stack([batch["audio"]] * 2, axis=-1), "note": "kept"}
+    result, mono = layer.augment(stereo, SEED), layer.augment(batch, SEED)
+    assert result["note"] == "kept"
+    for channel in range(2):
+        assert_same({"audio": result["audio"][..., channel]}, {"audio": mono["audio"]})
+
+
+@pytest.mark.oldest
+def test_every_layer_reloads_in_a_new_process(tmp_path):
+    expected = {}
+    for name in NAMES:
+        layer = make(name)
+        if name == "compose":
+            layer = fa.Compose([fa.OneOf([make("background_noise"), layer]), fa.Spectrogram(128)])
+        batch = inputs(layer)
+        as_model(layer, batch).save(tmp_path / f"{name}.keras")
+        np.savez(tmp_path / f"{name}.npz", expected=layer(batch)["audio"], **batch)
+        expected[name] = json.loads(json.dumps(layer.get_config()))
+    printed = run_python(
+        """
+        import json, pathlib, sys
+        import keras, numpy as np, fracaug_tf
+        configs = {}
+        for path in pathlib.Path(sys.argv[1]).glob("*.keras"):
+            model, batch = keras.saving.load_model(path), dict(np.load(path.with_suffix(".npz")))
+            expected = batch.pop("expected")
+            np.testing.assert_allclose(model(batch), expected, atol=1e-4)
+            configs[path.stem] = model.layers[-1].get_config()
+        print(json.dumps(configs))
+        """,
+        tmp_path,
+    )
+    assert json.loads(printed) == expected
+
+
+@pytest.mark.oldest
+def test_a_users_compiled_map_does_not_deadlock():
+    printed = run_python(
+        """
+        import numpy as np, tensorflow as tf, fracaug_tf as fa
+        layer = fa.Compose([
+            fa.RandomPitchShift(22050, probability=0.5), fa.RandomFrequencyMask(22050),
+            fa.Spectrogram(num_frames=128), fa.RandomFractionalMel(), fa.RandomFractionalMask(),
+        ])
+        compiled = tf.function(layer.augment, jit_compile=True)
+        audio = tf.random.normal([8, 66150])
+        for calls in (None, 4):
+            dataset = tf.data.Dataset.range(30).map(lambda seed: compiled(audio, seed), calls)
+            print(sum(1 for _ in dataset))
+        """,
+        timeout=200,
+    )
+    assert printed.split() == ["30", "30"]

@@ -1,0 +1,83 @@
+import librosa
+import numpy as np
+import pytest
+import scipy.signal
+import tensorflow as tf
+
+import fracaug_tf as fa
+from fracaug_tf.ops.filters import convolve
+from tests.helpers import noise, tone
+
+pytestmark = pytest.mark.oldest
+
+
+def reference(audio, fft_length, hop_length, window_length=None):
+    stft = librosa.stft(audio, n_fft=fft_length, hop_length=hop_length, win_length=window_length)
+    return np.abs(stft.swapaxes(-1, -2)) ** 2
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [(1024, 256), (400, 160), (512, 133), (2048, 512), (202, 300), (512, 160, 400), (16, 4)],
+)
+def test_power_equals_librosa(sizes):
+    audio = noise(2, 5003)
+    options = dict(zip(("fft_length", "hop_length", "window_length"), sizes, strict=False))
+    expected = reference(audio, *sizes)
+    for actual in (fa.ops.power_spectrogram(audio, **options), fa.Spectrogram(**options)(audio)):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5 * expected.mean())
+
+
+@pytest.mark.parametrize("samples, group", [(66150, 2), (110250, 3), (40000, 1)])
+def test_frames_are_averaged_in_equal_groups(samples, group):
+    audio = noise(samples)
+    expected = reference(audio, 1024, 256)[: 128 * group].reshape(128, group, 513).mean(axis=1)
+    np.testing.assert_allclose(fa.Spectrogram(1024, 256, 128)(audio), expected, 1e-4, 1e-4)
+
+
+def test_a_clip_with_too_few_frames_is_padded():
+    result = fa.Spectrogram(1024, 256, 128)({"audio": noise(1, 2560), "lengths": [2560]})
+    assert result["audio"].shape == (1, 128, 513)
+    assert int(result["lengths"][0]) == 11
+    assert not result["audio"][0, 14:].numpy().any()
+
+
+@pytest.mark.parametrize("rate, mels, low, high", [(22050, 128, 0, None), (16000, 40, 100, 7000)])
+def test_log_mel_equals_librosa(rate, mels, low, high):
+    audio = noise(2, 9000)
+    mel = librosa.feature.melspectrogram(
+        y=audio,
+        sr=rate,
+        n_fft=1024,
+        hop_length=256,
+        n_mels=mels,
+        fmin=low,
+        fmax=high,
+        htk=True,
+        norm=None,
+    ).swapaxes(1, 2)
+    for log, expected in ((True, librosa.power_to_db(mel, top_db=None)), (False, mel)):
+        layer = fa.Compose([fa.Spectrogram(), fa.Mel(rate, mels, min_hz=low, max_hz=high, log=log)])
+        np.testing.assert_allclose(layer(audio), expected, rtol=1e-4, atol=1e-3)
+
+
+def test_features_do_not_depend_on_batch_mates():
+    features, loud = fa.Compose([fa.Spectrogram(), fa.Mel()]), tone(440, 1, 22050)
+    together = features(np.stack([1e-4 * loud, loud]))
+    np.testing.assert_allclose(together[0], features(1e-4 * loud), atol=1e-3)
+
+
+def test_empty_bands_warn_with_the_remedy():
+    with pytest.warns(UserWarning, match="empty.*Lower num_mels"):
+        fa.Mel(44100, 128, fft_length=256)
+    with pytest.warns(UserWarning, match="empty"):
+        fa.Compose([fa.Spectrogram(256), fa.RandomFractionalMel(44100, 128)])
+
+
+@pytest.mark.parametrize("taps, advance", [(1, 0), (300, 150), (5000, 0), (8192, 4096)])
+def test_convolution_equals_scipy(taps, advance):
+    audio, response = noise(2, 2, 7001), noise(2, taps, seed=1)
+    expected = scipy.signal.fftconvolve(audio, response[:, None], axes=2)
+    actual = convolve(tf.constant(audio), tf.constant(response), advance)
+    expected = np.pad(expected, [(0, 0), (0, 0), (0, advance)])[..., advance : advance + 7001]
+    np.testing.assert_allclose(actual, expected, atol=2e-5)

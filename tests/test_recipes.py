@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+import fracaug_tf as fa
+from fracaug_tf.recipes.presets import EDAUDIO_COPIES
+from tests.helpers import noise, write_wav
+
+CLEAN = """\
+features:
+  num_mels: 32
+stages:
+  - gain: {gain_db: [-3, 3], probability: 0.001}
+  - one_of:
+      - fractional_mel: {domain: bands}
+      - fractional_mask
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "r.yaml").write_bytes(text.encode())
+        return fa.load_recipe(tmp_path / "r.yaml")
+
+    return read_text
+
+
+def names(layer):
+    return [inner.recipe_name for inner in layer.layers]
+
+
+@pytest.mark.parametrize("name", fa.PRESETS)
+def test_every_preset_builds_and_survives_saving(name, corpus, tmp_path):
+    recipe = fa.load_recipe(name)
+    recipe.save(tmp_path / "r.yaml")
+    assert fa.load_recipe(tmp_path / "r.yaml") == recipe
+    layer = recipe.build(corpus.split().train)
+    assert layer.is_random == (name != "none")
+    assert [type(x) for x in layer.without_randomness()] == [fa.Spectrogram, fa.Mel]
+
+
+def test_edaudio_presets_have_the_slides_settings():
+    assert len(EDAUDIO_COPIES) == 13
+    for name, expected in {
+        "pitch_shift": (2 / 3, 0.5, 4),
+        "segment_swap": (0.5, 0.3, 0.3),
+        "background_noise": (6 / 7, 0.5, 5),
+    }.items():
+        layer = fa.load_recipe(name).build(sample_rate=16000, banks=False).layers[0]
+        assert (layer.probability, layer.coverage, layer.interval_seconds) == expected
+
+
+def test_features_are_added_and_everything_before_the_first_draw_is_fixed(read):
+    assert names(read(CLEAN).build(sample_rate=8000)) == ["gain", "spectrogram", "one_of"]
+    fixed, rest = read("- specaugment\n- mixup").build(sample_rate=8000).divided()
+    assert (names(fixed), names(rest)) == (["spectrogram", "mel"], ["specaugment", "mixup"])
+
+
+def test_default_features_are_the_papers():
+    transform, mel = fa.load_recipe("none").build(sample_rate=22050, seconds=3).layers
+    assert (transform.fft_length, transform.hop_length, transform.num_frames, mel.num_mels) == (
+        1024,
+        256,
+        128,
+        128,
+    )
+
+
+def test_layers_become_a_recipe_that_does_the_same(tmp_path):
+    write_wav(tmp_path / "noise/a.wav", noise(9000), 8000)
+    noisy = fa.RandomBackgroundNoise(
+        8000, fa.load_bank(tmp_path / "noise", 8000), interval_seconds=None
+    )
+    layer = fa.Compose(
+        [
+            fa.SomeOf([noisy, fa.RandomFrequencyMask(8000)]),
+            fa.Spectrogram(256),
+            fa.RandomVTLP(8000, 20),
+        ]
+    )
+    fa.load_recipe(layer).save(tmp_path / "r.yaml")
+    rebuilt = fa.load_recipe(tmp_path / "r.yaml").build(seconds=3)
+    np.testing.assert_array_equal(
+        rebuilt.augment(noise(2, 24000), 0), layer.augment(noise(2, 24000), 0)
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.upper(),
+        "# My recipe\n\n---\n" + CLEAN.replace("\n", "  \n\n"),
+        CLEAN.replace("0.001", "1e-3").replace("one_of", "One-Of"),
+    ],
+)
+def test_a_recipe_as_people_type_it_equals_the_clean_one(read, text):
+    assert read(text) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (CLEAN.replace("gain_db", "gain_bd"), "'gain_bd'. Did you mean 'gain_db'"),
+        (CLEAN.replace("fractional_mask", "fractonal_mask"), "Did you mean 'fractional_mask'"),
+        (CLEAN.replace("stages", "stage"), "Did you mean 'stages'"),
+        (CLEAN.replace("num_mels", "n_mels"), "Did you mean 'num_mels'"),
+        (CLEAN.replace("[-3, 3]", "[3, -3]"), "in gain, gain_db must have its low end first"),
+        ("- gain:\n    gain_db: (-3, 3)", r"Write a range as \[low, high\]"),
+        ("- gain:\n  gain_db: 3", "indented under it"),
+        ("- specaugment\n- gain", "gain takes a waveform, so it must come before specaugment"),
+        (CLEAN + "stages: []", "line 8: 'stages' is given twice"),
+        ("stages: [gain", "line 1"),
+        ("", "stages must be a list"),
+        ("version: 2\nstages: []", "Upgrade"),
+        ("- &a gain\n- *a", "aliases"),
+        ("[" * 5000, "nesting"),
+        ("#" * 70000, "larger than"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_names_its_cause(read, text, cause):
+    with pytest.raises(ValueError, match=f"r.yaml.*{cause}"):
+        read(text)
+
+
+def test_a_recipe_cannot_run_code(read, tmp_path):
+    with pytest.raises(ValueError, match="constructor"):
+        read(f"!!python/object/apply:os.mkdir ['{tmp_path}/ran']")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_unknown_preset_suggests_one():
+    with pytest.raises(ValueError, match="Did you mean 'fractional'"):
+        fa.load_recipe("fractionl")

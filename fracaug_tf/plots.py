@@ -76,7 +76,7 @@ def scores_against_ranges(trials: Sequence[Mapping[str, Any]], baseline: float) 
 
 def comparison(
     differences: Mapping[str, tuple[float, float | None]],
-    class_changes: Mapping[str, Sequence[float]],
+    class_changes: Mapping[str, Sequence[float | None]],
     class_names: Sequence[str],
 ) -> Figure:
     """Each recipe's gain over no augmentation with its margin, and the gain per class."""

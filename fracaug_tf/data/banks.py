@@ -55,7 +55,8 @@ def load_bank(
     capacity = _capacity(max_megabytes)
     size = max(lengths) + 1 if sum(lengths) <= capacity else _EXCERPT_SECONDS * sample_rate
 
-    excerpts, sizes, piles = [], [], []
+    excerpts: list[tuple[int, int]] = []
+    sizes, piles = [], []
     for file, length in enumerate(lengths):
         count = max(length // size, 1)
         piles.append(list(range(len(excerpts), len(excerpts) + count)))
@@ -74,7 +75,7 @@ def load_bank(
             Recording(piece.copy(), name=name) for index, piece in pieces if index in wanted[file]
         ]
 
-    recordings = itertools.chain.from_iterable(ordered_map(read, list(wanted)))
+    recordings = (one for group in ordered_map(read, list(wanted)) for one in group)
     return Bank(recordings, sample_rate, folder=folder.absolute())
 
 

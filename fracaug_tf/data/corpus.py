@@ -133,7 +133,8 @@ class Corpus:
                 "shares a speaker or recording with a held-out one. Add speakers or recordings, "
                 "or remove a fold column that divides them."
             )
-        return Split(*map(self.subset, parts), test_fold=name)
+        train, checked, test = map(self.subset, parts)
+        return Split(train, checked, test, name)
 
     def waveforms(self) -> Iterator[tuple[np.ndarray, int]]:
         """Each clip padded to `samples`, and its length before padding."""

@@ -107,9 +107,8 @@ class FileClips:
         def ahead(run: list[int]) -> Iterable[np.ndarray]:
             return list(attempt(run)) if len(run) <= _SEGMENTS_AHEAD else attempt(run)
 
-        for clip in itertools.chain.from_iterable(ordered_map(ahead, runs)):
-            if not problems:
-                yield clip
+        for clips in ordered_map(ahead, runs):
+            yield from (clip for clip in clips if not problems)
         if problems:
             raise UnreadableAudio.listing(sorted(problems, key=str))
 

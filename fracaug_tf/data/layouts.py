@@ -23,7 +23,8 @@ def audio_files(folder: Path) -> list[Path]:
     """Every audio file below `folder`, without hidden files and this package's own results."""
     if not folder.is_dir():
         raise FileNotFoundError(f"There is no folder {folder}.")
-    found, seen = [], set()
+    found: list[Path] = []
+    seen: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         if real in seen or (MARKER in files and seen):

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ def augment_recording(
     layer: Compose,
     pieces: Iterable[np.ndarray],
     known: dict[str, int],
-    sinks: list[Callable[[np.ndarray], None]],
+    sinks: Sequence[Callable[[np.ndarray], None]],
     sample_rate: int,
     seed: int,
 ) -> list[list[dict[str, Any]]]:

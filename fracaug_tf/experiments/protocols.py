@@ -47,7 +47,7 @@ def reproduce_paper(
         model, log, paper_epochs, sets = PAPER_ROWS[row]
         features = {} if log else {"log": False}
         recipes = {n: replace(in_domain(load_recipe(n), domain), features=features) for n in sets}
-        settings = {"model": model, "epochs": epochs or paper_epochs, "equal": equal} | options
+        settings = options | {"model": model, "epochs": epochs or paper_epochs, "equal": equal}
         yield row, compare(corpus, recipes, out=out / row, **settings)
 
 

@@ -51,8 +51,8 @@ class Knob:
         if low == high:
             return low
         if self.rule.whole:
-            return hp.Int(name, int(low), int(high))
-        return min(max(round(hp.Float(name, float(low), float(high)), 4), low), high)
+            return int(hp.Int(name, int(low), int(high)))
+        return min(max(round(float(hp.Float(name, low, high)), 4), low), high)
 
 
 def _stage_layers(recipe: Recipe, built: Compose) -> list[tuple[Stage, AudioLayer]]:

@@ -1,6 +1,7 @@
 """Trained models: what they carry, and labelling files with them."""
 
 import itertools
+import os
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -131,7 +132,7 @@ def predict(
     model = load_model(model)
     info, samples = model_info(model), model.input_shape[1]
     sources, files = [], []
-    for path in map(Path, paths if isinstance(paths, list | tuple) else [paths]):
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path.is_dir() and storage.read_marker(path).get("kind") == "prepare":
             sources.append(_shard_clips(path, info, samples))
         else:

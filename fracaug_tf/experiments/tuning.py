@@ -133,7 +133,8 @@ def tune(
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. {suggestion(method, METHODS)}")
     require_positive(trials=trials)
-    marker = {} if out is None else storage.check_free(out := Path(out), "tune")
+    out = None if out is None else Path(out)
+    marker = storage.check_free(out, "tune") if out else {}
     hypermodel = HyperModel(
         data,
         recipe,
@@ -168,7 +169,7 @@ def tune(
 
     oracle = _oracle(method, hp, trials, epochs, seed)
     with tempfile.TemporaryDirectory() as scratch:
-        tuner = _Tuner(oracle, hypermodel, Runs(trainer, out and out / "runs"), scratch)
+        tuner = _Tuner(oracle, hypermodel, Runs(trainer, out / "runs" if out else None), scratch)
         oracle.verbose = 0
         tuner.search()
     if _is_worker():

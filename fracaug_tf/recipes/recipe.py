@@ -179,7 +179,7 @@ class Recipe:
             None if seconds is None else round(seconds * rate),
         )
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
-        donors = functools.cache(lambda: donor_bank(training))
+        donors = functools.cache(donor_bank)
 
         def bank_for(stage: Stage) -> Bank:
             if folder := stage.settings.get("folder"):
@@ -187,7 +187,7 @@ class Recipe:
             if training is None or not stage.uses_training_clips:
                 needed = "a training corpus" if stage.uses_training_clips else "a 'folder' setting"
                 raise ValueError(f"The stage {stage.name} needs recordings. Give it {needed}.")
-            return donors()
+            return donors(training)
 
         def make(stage: Stage) -> AudioLayer:
             layer_class = stage.layer_class

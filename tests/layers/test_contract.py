@@ -139,9 +139,10 @@ def test_padding_is_left_alone(layer):
     result, plain = layer.augment(batch, SEED), layer(batch)
     assert np.isfinite(result["audio"]).all()
     for audio, off, length in zip(result["audio"], plain["audio"], result["lengths"], strict=True):
-        np.testing.assert_allclose(
-            audio[length:], off[length:], atol=1e-3 * (layer.gives != layer.takes)
-        )
+        if layer.gives == layer.takes:
+            assert not audio[length:].numpy().any()
+        else:
+            np.testing.assert_allclose(audio[length:], off[length:], atol=1e-3)
     assert changed_rows(result, plain)[:2].any() == layer.is_random
 
 

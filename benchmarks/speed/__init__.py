@@ -1,0 +1,1 @@
+"""Times every layer and command beside its peers. Run it with `make bench`."""

@@ -1,0 +1,87 @@
+"""python -m benchmarks.speed [PART or CASE ...]: with no argument, everything is timed."""
+
+import importlib.metadata
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from benchmarks.speed import commands, report
+from benchmarks.speed.cases import CASES, COPY
+from benchmarks.speed.workers import Arena
+
+RESULTS = Path("benchmarks/results/speed.json")
+_BATCHED_PEERS = ("Keras", "torchaudio", "tensorflow-io")
+_LIBRARIES = (
+    "tensorflow",
+    "keras",
+    "torchaudio",
+    "librosa",
+    "audiomentations",
+    "praat-parselmouth",
+)
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES)
+    return f"Measured by `make bench` on {os.cpu_count()} cores of an {processor}, with {versions}."
+
+
+def peer_keys(name, seconds, batches=(1, 8, 32)):
+    sizes = {
+        who: batches if who in _BATCHED_PEERS else (32 if who == COPY else 2,)
+        for who in CASES[name].peers
+    }
+    return [(name, who, batch, seconds) for who in sizes for batch in sizes[who]]
+
+
+def time_layer(arena, name):
+    seconds = CASES[name].seconds
+    ours = [(name, who, 32, seconds) for who in report.INTERFACES]
+    batches = (32, 256) if CASES[name].input == "mel" else (1, 8, 32)
+    if CASES[name].input != "speech":
+        ours.append((name, "eager", 256, seconds))
+    return arena.race(ours + peer_keys(name, seconds, batches))
+
+
+def time_sizes(arena):
+    for name in ("features", "pitch_shift", "frequency_mask"):
+        usual = CASES[name].seconds
+        for batch, seconds in [(1, usual), (256, usual), (32, 1), (32, 10), (32, 60)]:
+            peers = [key for key in peer_keys(name, seconds, (1, 8)) if key[1] != "Praat"]
+            yield arena.race([(name, "eager", batch, seconds), *peers])
+        who = "librosa" if name == "features" else "audiomentations"
+        yield arena.race([(name, "mixed lengths", 1, 0), (name, who, 1, 0)])
+
+
+def main():
+    wanted = sys.argv[1:]
+    results = json.loads(RESULTS.read_text()) if wanted and RESULTS.exists() else {"layers": {}}
+    results["machine"], arena = machine(), Arena()
+    for name in CASES:
+        if not wanted or name in wanted or "layers" in wanted:
+            results["layers"][name] = race = time_layer(arena, name)
+            print(name, *(f"{r['who']}/{r['batch']}={r['rate']:.0f}" for r in race), flush=True)
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    parts = {
+        "sizes": lambda: time_sizes(arena),
+        "skipping": lambda: arena.race(
+            [(name, "tf.data", 32, 10) for name in ("pitch_shift", "rare", "one_of", "all_of")]
+        ),
+        "fit": lambda: arena.race([("fit", who, 32, 3) for who in ("alone", "none", "fractional")]),
+        "commands": commands.time_commands,
+        "shards": commands.time_shards,
+    }
+    for name, part in parts.items():
+        if not wanted or name in wanted:
+            print(name, flush=True)
+            results[name] = list(part())
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    if parts.keys() <= results.keys():
+        report.fill(Path("docs/speed.md"), report.tables(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Our layers through each interface, and the peers that run on TensorFlow."""
+
+import functools
+import itertools
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import fracaug_tf as fa
+from benchmarks.speed import cases
+from benchmarks.speed.cases import PAPER_RATE, RATE
+
+# Peers change the whole clip, so ours do too, rather than their default half of it.
+WHOLE = {"interval_seconds": None}
+
+
+@functools.cache
+def _donors():
+    clips = [fa.Recording(clip, n % 2, n // 2, n) for n, clip in enumerate(cases.noises())]
+    return fa.Bank(clips, RATE, "ab")
+
+
+def _fractional():
+    return [fa.RandomFractionalMel(PAPER_RATE), fa.RandomFractionalMask(probability=1)]
+
+
+def make_layer(name, seconds, **settings):
+    match name:
+        case "features":
+            frames = (1 + round(seconds * PAPER_RATE) // 256) // 2 // 4 * 4
+            return fa.Compose([fa.Spectrogram(1024, 256, frames), *_fractional()])
+        case "cached":
+            return fa.Compose(_fractional())
+        case "chain":
+            parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
+            waveform = [make_layer(part, seconds) for part in parts]
+            return fa.Compose([*waveform, fa.Spectrogram(1024, 256), fa.Mel(RATE)])
+        case "one_of":
+            return fa.OneOf([make_layer("pitch_shift", seconds) for _ in range(5)])
+        case "all_of":
+            return fa.Compose([make_layer("pitch_shift", seconds) for _ in range(5)])
+        case "rare":
+            return make_layer("pitch_shift", seconds, probability=0.1)
+        case "pitch_shift" | "time_stretch" | "speed" | "time_reverse" | "volume":
+            settings |= WHOLE
+        case "background_noise":
+            settings |= WHOLE | {"bank": fa.Bank(cases.noises(), RATE)}
+        case "impulse_response":
+            settings["bank"] = fa.Bank(cases.rooms(), RATE)
+        case "speaker_insertion" | "frequency_insertion":
+            settings["bank"] = _donors()
+        case "mixup" | "specmix":
+            settings["num_classes"] = 2
+    layer_class = fa.LAYERS[name]
+    if "sample_rate" in layer_class.all_rules():
+        settings["sample_rate"] = cases.sample_rate(name)
+    return layer_class(**{"probability": 1} | settings)
+
+
+def _ours(name, interface, batch, seconds):
+    layer, like = make_layer(name, seconds), name if name in cases.CASES else "pitch_shift"
+    if interface == "mixed lengths":
+        clips = itertools.cycle([tf.constant(clip) for clip in cases.mixed_lengths(like)])
+        layer = (
+            fa.Compose([fa.Spectrogram(1024, 256), *_fractional()]) if name == "features" else layer
+        )
+        return lambda: [layer.augment(next(clips), 0) for _ in range(200)], 200
+    inputs = tf.constant(cases.make_input(like, batch, seconds))
+    if layer.extra_fields:
+        inputs = {"audio": inputs, "labels": tf.range(batch) % 2, "speakers": tf.range(batch) % 4}
+    if interface == "eager":
+        seed = tf.constant([0, 0], tf.int64)
+        return lambda: layer.augment(inputs, seed), batch
+    if interface == "tf.data":
+        dataset = fa.augment_dataset(tf.data.Dataset.from_tensors(inputs).repeat(), layer)
+        # A whole pass is timed, so that work done ahead between rounds earns nothing.
+        steps = max(8, min(64, 2**25 // int(tf.size(tf.nest.flatten(inputs)[0]))))
+        return lambda: sum(1 for _ in dataset.take(steps)), batch * steps
+    symbols = tf.nest.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), inputs)
+    model = keras.Model(symbols, layer(symbols))
+    step = tf.function(lambda x: model(x, training=True))
+    return lambda: step(inputs), batch
+
+
+def _tfio_masks(images):
+    import tensorflow_io as tfio
+
+    def mask(image):
+        for _ in range(2):
+            image = tfio.audio.time_mask(tfio.audio.freq_mask(image, 7), 13)
+        return image
+
+    return tf.map_fn(mask, images, parallel_iterations=32)
+
+
+def _peer(name, who, batch, seconds):
+    inputs = tf.constant(cases.make_input(name, batch, seconds))
+    if who == cases.COPY:
+        # Negation is one threaded pass into a new buffer; tf.identity would share the old one.
+        return lambda: tf.negative(inputs), batch
+    if who == "tensorflow-io":
+        step = tf.function(_tfio_masks)
+    elif name == "features":
+        mel = keras.layers.MelSpectrogram(1024, 256, sampling_rate=PAPER_RATE, num_mel_bins=128)
+        step = tf.function(mel, jit_compile=True)
+    else:
+        mixer = keras.layers.MixUp() if name == "mixup" else keras.layers.CutMix()
+        labels = tf.one_hot(np.arange(batch) % 2, 2)
+        step = tf.function(
+            lambda x: mixer({"images": x[..., None], "labels": labels}), jit_compile=True
+        )
+    return lambda: tf.nest.flatten(step(inputs))[0][:1].numpy(), batch
+
+
+def _fit(recipe):
+    from fracaug_tf.experiments.trainer import Schedule, Trainer
+
+    corpus = fa.load_corpus(sample_rate=PAPER_RATE, seconds=3)
+    trainer, split = Trainer(corpus), corpus.split()
+    pipeline = trainer.pipeline(fa.load_recipe(recipe.replace("alone", "none")), split)
+    network = trainer.network(pipeline, split, Schedule())
+    dataset = trainer.augmented(pipeline, split.train, Schedule())
+    if recipe == "alone":
+        dataset = tf.data.Dataset.from_tensors(next(iter(dataset))).repeat()
+    return lambda: network.fit(dataset, steps_per_epoch=60, verbose=0, shuffle=False), 60 * 32
+
+
+def prepare(name, who, batch, seconds):
+    """A function that does the work once, and the number of clips that it covers."""
+    if name == "fit":
+        return _fit(who)
+    if who in ("eager", "model", "tf.data", "mixed lengths"):
+        return _ours(name, who, batch, seconds)
+    return _peer(name, who, batch, seconds)

@@ -1,0 +1,87 @@
+"""Keeps each library in a process of its own, so that their thread pools do not meet."""
+
+import importlib
+import multiprocessing
+import os
+import re
+import statistics
+import time
+from pathlib import Path
+
+ROUNDS, ROUND_SECONDS = 3, 0.2
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def _megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def _serve(module, pipe):
+    side, jobs = importlib.import_module(f"benchmarks.speed.{module}"), {}
+    while True:
+        action, key = pipe.recv()
+        if action == "prepare":
+            work, _ = jobs[key] = side.prepare(*key)
+            Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+            before, start = _megabytes("VmRSS"), time.perf_counter()
+            work()
+            first = time.perf_counter() - start
+            pipe.send({"first_call": first, "megabytes": _megabytes("VmHWM") - before})
+        elif action == "time":
+            (work, clips), calls, start = jobs[key], 0, time.perf_counter()
+            while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
+                work()
+                calls += 1
+            pipe.send(calls * clips / elapsed)
+        else:
+            pipe.send(jobs.clear())
+
+
+class Side:
+    def __init__(self, module, processes=1, variables=None):
+        context, before = multiprocessing.get_context("spawn"), dict(os.environ)
+        os.environ.update(variables or {})
+        self._pipes = []
+        for _ in range(processes):
+            ours, theirs = context.Pipe()
+            context.Process(target=_serve, args=(module, theirs), daemon=True).start()
+            theirs.close()
+            self._pipes.append(ours)
+        os.environ.clear()
+        os.environ.update(before)
+
+    def ask(self, action, key=None):
+        for pipe in self._pipes:
+            pipe.send((action, key))
+        if not all(pipe.poll(600) for pipe in self._pipes):
+            raise TimeoutError(key)
+        return [pipe.recv() for pipe in self._pipes]
+
+
+class Arena:
+    def __init__(self):
+        self._tensorflow = Side("tensorflow_side", variables={"TF_CPP_MIN_LOG_LEVEL": "3"})
+        self._torch = Side("torch_side")
+        self._numpy = Side("numpy_side", os.cpu_count(), ONE_THREAD)
+
+    def side(self, who):
+        single = who in ("audiomentations", "Praat", "librosa") or "SciPy" in who
+        return self._numpy if single else self._torch if who == "torchaudio" else self._tensorflow
+
+    def race(self, keys):
+        """Times `(name, who, batch, seconds)` contenders in turn, and keeps the median round."""
+        first = {key: self.side(key[1]).ask("prepare", key)[0] for key in keys}
+        rates = {key: [] for key in keys}
+        for _ in range(ROUNDS):
+            for key in keys:
+                rates[key].append(sum(self.side(key[1]).ask("time", key)))
+                time.sleep(0.02)  # Lets spinning worker threads fall asleep.
+        for side in (self._tensorflow, self._torch, self._numpy):
+            side.ask("forget")
+        names = ("name", "who", "batch", "seconds")
+        return [
+            dict(zip(names, key, strict=True))
+            | first[key]
+            | {"rate": statistics.median(rates[key])}
+            for key in keys
+        ]

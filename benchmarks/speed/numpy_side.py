@@ -73,7 +73,7 @@ def _audiomentations(name):
         case "equalizer":
             return am.SevenBandParametricEQ(p=1)
         case "segment_swap" | "segment_removal":
-            return am.RepeatPart(mode="replace", p=1)
+            return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
         case "chain":
             parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
             chain = am.Compose([_audiomentations(part) for part in parts])

@@ -8,12 +8,16 @@ import statistics
 import time
 from pathlib import Path
 
-ROUNDS, ROUND_SECONDS = 3, 0.2
+ROUNDS, ROUND_SECONDS = 5, 0.12
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def _megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def _idle_ticks():
+    return int(Path("/proc/stat").read_text().split()[4])
 
 
 def _serve(module, pipe):
@@ -28,7 +32,10 @@ def _serve(module, pipe):
             first = time.perf_counter() - start
             pipe.send({"first_call": first, "megabytes": _megabytes("VmHWM") - before})
         elif action == "time":
-            (work, clips), calls, start = jobs[key], 0, time.perf_counter()
+            work, clips = jobs[key]
+            if key[1] == "tf.data":
+                work()  # Takes what was prefetched between rounds.
+            calls, start = 0, time.perf_counter()
             while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
                 work()
                 calls += 1
@@ -68,6 +75,15 @@ class Arena:
         single = who in ("audiomentations", "Praat", "librosa") or "SciPy" in who
         return self._numpy if single else self._torch if who == "torchaudio" else self._tensorflow
 
+    @staticmethod
+    def _settle():
+        """Waits until prefetching and spinning threads have stopped using the cores."""
+        for _ in range(100):
+            before = _idle_ticks()
+            time.sleep(0.03)
+            if _idle_ticks() - before >= 2.5 * os.cpu_count():
+                return
+
     def race(self, keys):
         """Times `(name, who, batch, seconds)` contenders in turn, and keeps the median round."""
         first = {key: self.side(key[1]).ask("prepare", key)[0] for key in keys}
@@ -75,7 +91,7 @@ class Arena:
         for _ in range(ROUNDS):
             for key in keys:
                 rates[key].append(sum(self.side(key[1]).ask("time", key)))
-                time.sleep(0.02)  # Lets spinning worker threads fall asleep.
+                self._settle()
         for side in (self._tensorflow, self._torch, self._numpy):
             side.ask("forget")
         names = ("name", "who", "batch", "seconds")

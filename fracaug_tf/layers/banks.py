@@ -11,7 +11,7 @@ from fracaug_tf.layers.base import RandomLayer
 from fracaug_tf.layers.draws import Draws
 from fracaug_tf.layers.layout import Batch
 from fracaug_tf.ops.splice import FADE_SECONDS
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims, slices
+from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims, settled, slices
 
 # Each clip is followed by this much of its own start, so that a block can loop round its end.
 _BLOCK = 512
@@ -93,14 +93,14 @@ class Bank:
         recording = tf.maximum(recording, 0)[..., None]
         length = tf.gather(self.lengths, recording)
         position = offset[..., None] + tf.range(ceil_div(size, _BLOCK)) * _BLOCK
-        start = position % length
+        start = settled(position % length)
         blocks = slices(self._samples, tf.gather(self.offsets, recording) + start, _BLOCK)
 
         place = as_float(start[..., None] + tf.range(_BLOCK))
         since_join = tf.where((position >= length)[..., None], place, np.inf)
         from_join = tf.minimum(since_join, tf.abs(as_float(length)[..., None] - place))
         fade = tf.minimum(from_join / (FADE_SECONDS * self.sample_rate), 1.0)
-        samples = as_float(blocks) * fade * scale[..., None, None]
+        samples = settled(as_float(blocks) * fade * scale[..., None, None])
         return tf.reshape(samples, [*dims(offset), -1])[..., :size]
 
     def read_start(self, recording: tf.Tensor, size: int) -> tf.Tensor:

@@ -178,7 +178,9 @@ class AudioLayer(keras.layers.Layer):
         traced = tf.function(self.infer, autograph=False).get_concrete_function(specs)
         # Even a field that passes through needs a new symbol, or Keras loses where it came from.
         fields = keras.tree.map_structure(
-            lambda x: keras.KerasTensor(x.shape, x.dtype) if isinstance(x, keras.KerasTensor) else x,
+            lambda x: (
+                keras.KerasTensor(x.shape, x.dtype) if isinstance(x, keras.KerasTensor) else x
+            ),
             fields,
         )
         for key, output in traced.structured_outputs.items():

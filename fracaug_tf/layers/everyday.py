@@ -15,7 +15,7 @@ from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number, Range, Span
 from fracaug_tf.ops import hashing, levels
 from fracaug_tf.ops.bands import equalize, tilt
 from fracaug_tf.ops.filters import convolve
-from fracaug_tf.ops.reorder import shift
+from fracaug_tf.ops.shift import shift
 from fracaug_tf.ops.tensors import as_float, dim, zero_padding
 
 _GAIN_DB = Range(-120, 120, search=(-18, 18), neutral=0.0)

@@ -1,12 +1,13 @@
 """Runs a layer's maths under XLA: in cache-sized chunks, on all cores, with few compilations."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.layers.layout import Batch
-from fracaug_tf.ops.tensors import Size, ceil_div, dim, per_example
+from fracaug_tf.ops.tensors import Size, ceil_div, dim, dims, per_example
 
 BatchFunction = Callable[[Batch], Batch]
 
@@ -23,31 +24,42 @@ def pad_steps(audio: tf.Tensor, steps: Size) -> tf.Tensor:
     return tf.pad(audio, paddings[: audio.shape.rank])
 
 
-def _any_size(batch: Batch) -> dict[str, tf.TensorSpec]:
-    """Specs with batch and time left open, so that one trace serves every size."""
-    specs = {key: tf.TensorSpec([None, *part.shape[1:]], part.dtype) for key, part in batch.items()}
-    audio = batch["audio"]
-    specs["audio"] = tf.TensorSpec([None, audio.shape[1], None, *audio.shape[3:]], audio.dtype)
-    return specs
+def _any_batch_size(batch: Batch) -> dict[str, tf.TensorSpec]:
+    return {key: tf.TensorSpec([None, *part.shape[1:]], part.dtype) for key, part in batch.items()}
 
 
 def _rows(batch: Batch, index: tf.Tensor) -> Batch:
     return {key: tf.gather(part, index) for key, part in batch.items()}
 
 
-def _map_chunks(function: BatchFunction, batch: Batch, index: tf.Tensor, like: Batch) -> Batch:
-    """Applies `function` to the rows in each line of `index`, and joins the results."""
-    results = tf.map_fn(
-        lambda rows: function(_rows(batch, rows)),
-        index,
-        fn_output_signature={key: part.dtype for key, part in like.items()},
-        parallel_iterations=32,
-    )
+def _map_chunks(function: Any, batch: Batch, rows: tf.Tensor) -> Batch:
+    """Applies a concrete `function` to `rows` rows at a time, in parallel."""
+    count = dim(batch["audio"], 0)
+    chunks = ceil_div(count, rows)
+    # Empty rows fill the last chunk, which saves compiling another shape.
+    filled = {
+        key: tf.pad(part, [[0, chunks * rows - count]] + [[0, 0]] * (part.shape.rank - 1))
+        for key, part in batch.items()
+    }
+
+    def one_chunk(start: tf.Tensor) -> Batch:
+        chunk = {}
+        for key, part in filled.items():
+            inner = part.shape.rank - 1
+            cut = tf.slice(part, [start, *[0] * inner], [rows, *dims(part)[1:]])
+            chunk[key] = tf.ensure_shape(cut, [None, *part.shape[1:]])
+        return function(chunk)
+
+    like = function.structured_outputs
+    dtypes = {key: part.dtype for key, part in like.items()}
+    starts = tf.range(chunks) * rows
+    results = tf.map_fn(one_chunk, starts, fn_output_signature=dtypes, parallel_iterations=32)
+    joined = {
+        key: tf.reshape(part, [chunks * rows, *dims(part)[2:]]) for key, part in results.items()
+    }
     return {
-        key: tf.ensure_shape(
-            tf.reshape(part, tf.concat([[-1], tf.shape(part)[2:]], 0)), [None, *like[key].shape[1:]]
-        )
-        for key, part in results.items()
+        key: tf.ensure_shape(part[:count], [None, *like[key].shape[1:]])
+        for key, part in joined.items()
     }
 
 
@@ -59,21 +71,15 @@ class Program:
 
     def __call__(self, batch: Batch, chunk_values: int | None) -> Batch:
         with tf.init_scope():
-            compiled = self._compiled.get_concrete_function(_any_size(batch))
+            compiled = self._compiled.get_concrete_function(_any_batch_size(batch))
         count = dim(batch["audio"], 0)
         if chunk_values is None or (isinstance(count, int) and count <= 1):
             return compiled(batch)
         per_row = tf.reduce_prod(tf.shape(batch["audio"])[1:])
         rows = tf.maximum(chunk_values // tf.maximum(per_row, 1), 1)
-
-        def in_chunks() -> Batch:
-            # The last chunk repeats the last row rather than compiling another shape.
-            index = tf.minimum(tf.range(ceil_div(count, rows) * rows), count - 1)
-            index = tf.reshape(index, [-1, rows])
-            joined = _map_chunks(compiled, batch, index, compiled.structured_outputs)
-            return {key: part[:count] for key, part in joined.items()}
-
-        return tf.cond(count <= rows, lambda: compiled(batch), in_chunks)
+        return tf.cond(
+            count <= rows, lambda: compiled(batch), lambda: _map_chunks(compiled, batch, rows)
+        )
 
 
 def select(chosen: tf.Tensor, changed: Batch, unchanged: Batch) -> Batch:

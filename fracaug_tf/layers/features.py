@@ -10,7 +10,7 @@ from fracaug_tf.layers.layout import Batch, Domain
 from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
 from fracaug_tf.ops.mel import MelScale, power_to_db
-from fracaug_tf.ops.stft import frames_per_group, power_spectrogram
+from fracaug_tf.ops.stft import frames_per_group, in_any_order, power_spectrogram
 from fracaug_tf.ops.tensors import Size, ceil_div, dims
 
 SCALE_RULES = {
@@ -178,9 +178,12 @@ class Mel(AudioLayer):
 
     def project(self, power: tf.Tensor, scale: MelScale, edge_hz: Any) -> Batch:
         """Applies the triangles on `edge_hz`: one set of edges, or one per example."""
+        power, bin_hz = in_any_order(power, scale.bin_hz, unused=-self.sample_rate)
         batch, channels, frames, bins = dims(power)
         rows = tf.reshape(power, [batch, channels * frames, bins])
-        mel = tf.reshape(rows @ scale.triangles(edge_hz), [batch, channels, frames, self.num_mels])
+        mel = tf.reshape(
+            rows @ scale.triangles(edge_hz, bin_hz), [batch, channels, frames, self.num_mels]
+        )
         return {"audio": power_to_db(mel) if self.log else mel}
 
     def features(self, batch: Batch) -> Batch:

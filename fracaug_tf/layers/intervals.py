@@ -9,7 +9,7 @@ from fracaug_tf.layers.draws import Draws
 from fracaug_tf.layers.layout import Batch
 from fracaug_tf.layers.settings import SAMPLE_RATE, Number
 from fracaug_tf.ops.intervals import Intervals, place, plan_intervals
-from fracaug_tf.ops.splice import FADE_SECONDS, Tape
+from fracaug_tf.ops.splice import FADE_SECONDS, Tape, WholeTape
 from fracaug_tf.ops.tensors import Size, dim, dims
 
 # For layers whose intermediate values are several times the size of their input.
@@ -69,9 +69,11 @@ class IntervalLayer(RandomLayer):
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         audio = batch["audio"]
         intervals = Intervals(parameters["starts"], parameters["sizes"])
-        slot = tf.maximum(self._plan(dim(audio, 2))[1], 1)
+        whole = self.interval_seconds is None and self.coverage == 1 and not self.in_pairs
+        slot = dim(audio, 2) if whole else tf.maximum(self._plan(dim(audio, 2))[1], 1)
         fade = round(FADE_SECONDS * self.sample_rate)
-        return self.edit(Tape(audio, batch["lengths"], intervals, slot, fade), batch, parameters)
+        tape = (WholeTape if whole else Tape)(audio, batch["lengths"], intervals, slot, fade)
+        return self.edit(tape, batch, parameters)
 
     def _plan(self, lengths: Size) -> tuple[tf.Tensor, tf.Tensor]:
         seconds = self.interval_seconds

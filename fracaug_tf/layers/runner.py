@@ -80,7 +80,8 @@ class Runner:
             self._exact_lengths.add(steps)
         exact = steps in self._exact_lengths
 
-        sizes["audio"][layout.time_axis] = None
+        if not exact:
+            sizes["audio"][layout.time_axis] = None
         open_shapes = {
             key: (None, *s[1:]) if layout.batched else tuple(s) for key, s in sizes.items()
         }

@@ -11,7 +11,6 @@ from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Range, Span
 from fracaug_tf.ops.intervals import Intervals, random_partners
 from fracaug_tf.ops.levels import set_peak
-from fracaug_tf.ops.reorder import reverse_pieces
 from fracaug_tf.ops.splice import Tape
 from fracaug_tf.ops.tensors import dims
 
@@ -62,6 +61,7 @@ class RandomSegmentRemoval(ShortIntervalLayer):
     """
 
     whole_clip_coverage = 0.5
+    chunk_values = 700_000
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         audio, lengths = tape.remove()
@@ -105,7 +105,7 @@ class RandomTimeReverse(IntervalLayer):
         super().__init__(sample_rate, coverage, interval_seconds, **kwargs)
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        return {"audio": tape.replace(reverse_pieces(tape.pieces(), tape.intervals.sizes[:, 0]))}
+        return {"audio": tape.replace(tape.reversed_pieces())}
 
 
 @register("volume")

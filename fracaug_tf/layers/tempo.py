@@ -11,10 +11,10 @@ from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Range, Span, ends
 from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.periodicity import HIGHEST_PITCH_HZ, LOWEST_PITCH_HZ, median_pitch
-from fracaug_tf.ops.resample import representable_rate, resample
+from fracaug_tf.ops.resample import PERIOD, representable_rate, resample
 from fracaug_tf.ops.splice import Tape
 from fracaug_tf.ops.stretch import shift_pitch, stretch
-from fracaug_tf.ops.tensors import Size, as_float, scaled_size
+from fracaug_tf.ops.tensors import Size, as_float
 
 
 @register("pitch_shift")
@@ -97,8 +97,12 @@ class RateLayer(IntervalLayer):
 
     @property
     def max_growth(self) -> float:
-        """The most that a duration can be multiplied by, allowing for rounded rates."""
-        return max(1 + self.coverage * (1.003 / ends(self.rate)[0] - 1), 1.0)
+        """The most that a clip's duration can be multiplied by."""
+        return max(1 + self.coverage * (self._most_slowing - 1), 1.0)
+
+    @property
+    def _most_slowing(self) -> float:
+        return 1 / (ends(self.rate)[0] - 1 / PERIOD)
 
     def play(
         self, clips: tf.Tensor, rate: tf.Tensor, sizes: list[tf.Tensor], samples: Size
@@ -116,7 +120,7 @@ class RateLayer(IntervalLayer):
             as_clips(tape.pieces()),
             tf.reshape(rate, [-1]),
             [tf.reshape(sizes, [-1]), tf.reshape(new_sizes, [-1])],
-            scaled_size(tape.slot, 1.003 / ends(self.rate)[0]) + 1,
+            tape.longest_piece(self._most_slowing),
         )
         audio, lengths = tape.resize(
             as_pieces(played, tape.intervals), new_sizes, batch["capacity"]

@@ -12,6 +12,8 @@ from fracaug_tf.ops.mel import hz_to_mel
 from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim
 
 EDGE_HZ = 100
+# Past the middle of the edge, because a band must fall 40 dB and the rest only keep 0.5 dB.
+_CUTOFF_HZ = 58
 _LOWEST_TILTED_HZ = 20.0
 
 
@@ -21,7 +23,7 @@ def _pass_band(bands: Intervals, sample_rate: int) -> Response:
     centre = as_float(bands.starts)[..., None] + half_width
 
     def response(hz: np.ndarray) -> tf.Tensor:
-        depth = half_width + EDGE_HZ / 2 - tf.abs(hz - centre)
+        depth = half_width + _CUTOFF_HZ - tf.abs(hz - centre)
         inside = tf.clip_by_value(depth / design_resolution_hz(sample_rate) + 0.5, 0.0, 1.0)
         return tf.reduce_max(tf.where(half_width > 0, inside, 0.0), axis=1)
 

@@ -14,11 +14,12 @@ imaginary parts on the fourth axis. Filters never need another.
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import Size, dim, dims, fit_last
+from fracaug_tf.ops.tensors import Size, dim, dims, fit_last, settled
 
 _VECTOR_WIDTH = 16
 
@@ -58,7 +59,15 @@ class Dft:
         """Signed cycles per sample of each `(group, column)` of a spectrum."""
         return ((self._bins / self.length + 0.5) % 1 - 0.5).astype(np.float32)
 
-    def forward(
+    def forward(self, signals: tf.Tensor, **framing: Any) -> tf.Tensor:
+        """The spectra of frames of `(signals, samples)`. `framing` is as in `down`."""
+        return self._times(self.down(signals, **framing), self._along)
+
+    def inverse(self, spectra: tf.Tensor, start: int, stop: int) -> tf.Tensor:
+        """Samples `start:stop` of each frame, as `(signals, frames, stop - start)`."""
+        return self.up(self._times(spectra, self._along.transpose(0, 2, 1)), start, stop)
+
+    def down(
         self,
         signals: tf.Tensor,
         *,
@@ -67,68 +76,83 @@ class Dft:
         lead: int = 0,
         window: np.ndarray | None = None,
     ) -> tf.Tensor:
-        """Spectra of `frames` frames of `(signals, samples)`, the first `lead` samples early."""
-        count = dim(signals, 0)
-        first, second = self._frame_halves(signals, frames, hop, lead)
+        """The first product, on `frames` frames of which the first begins `lead` samples early."""
+        strips = self._frame_strips(signals, frames, hop, lead)
         if window is not None:
-            halves = window.astype(np.float32).reshape(2, -1, 1, 1, self.columns)
-            first, second = first * halves[0], second * halves[1]
+            weights = window.astype(np.float32).reshape(len(strips), -1, 1, 1, self.columns)
+            strips = [strip * weight for strip, weight in zip(strips, weights, strict=True)]
         half = self.rows // 2
-        folded = tf.reshape(tf.concat([first + second, first - second], 0), [2, half, -1])
+        pairs = list(zip(strips[: len(strips) // 2], strips[len(strips) // 2 :], strict=True))
+        folded = tf.concat([a + b for a, b in pairs] + [a - b for a, b in pairs], axis=0)
+        folded = tf.reshape(folded, [2, half, -1])
         partial = tf.matmul(self._down[..., :half].reshape(2, self.groups, half), folded)
-        partial = tf.reshape(partial, [self.groups, 2, -1, self.columns])
-        partial = tf.reshape(tf.transpose(partial, [0, 2, 1, 3]), self._flat_shape)
-        spectra = tf.matmul(partial, self._along)
-        return tf.reshape(spectra, [self.groups, count, frames, 2, self.columns])
+        partial = tf.reshape(partial, [self.groups, 2, dim(signals, 0), frames, self.columns])
+        return tf.transpose(partial, [0, 2, 3, 1, 4])
 
-    def inverse(self, spectra: tf.Tensor, start: int, stop: int) -> tf.Tensor:
-        """Samples `start:stop` of each frame, as `(signals, frames, stop - start)`."""
-        _, count, frames, _, _ = dims(spectra)
+    def up(self, partial: tf.Tensor, start: int, stop: int) -> tf.Tensor:
+        """Undoes `down`, for samples `start:stop` of each frame."""
+        _, count, frames, _, _ = dims(partial)
         first_row, last_row = start // self.columns, math.ceil(stop / self.columns)
         half = self.rows // 2
         # A group also stands for its mirror image, unless it is its own or a spare.
         weight = np.where(self._row_bins % half == 0, 1.0, 2.0) * (self._row_bins <= half)
         up = self._down[..., first_row:last_row] * weight[:, None, None] / self.length
 
-        along = self._along.transpose(0, 2, 1)
-        partial = tf.matmul(tf.reshape(spectra, self._flat_shape), along)
-        partial = tf.reshape(partial, [self.groups, -1, 2, self.columns])
-        partial = tf.reshape(tf.transpose(partial, [0, 2, 1, 3]), [2 * self.groups, -1])
+        partial = tf.reshape(tf.transpose(partial, [0, 3, 1, 2, 4]), [2 * self.groups, -1])
         samples = tf.matmul(up.reshape(2 * self.groups, -1).T.astype(np.float32), partial)
         samples = tf.reshape(samples, [last_row - first_row, -1, self.columns])
         width = (last_row - first_row) * self.columns
-        samples = tf.reshape(tf.transpose(samples, [1, 0, 2]), [count, frames, width])
+        samples = settled(tf.reshape(tf.transpose(samples, [1, 0, 2]), [count, frames, width]))
         skipped = first_row * self.columns
         return samples[..., start - skipped : stop - skipped]
 
-    def in_bin_order(self, power: tf.Tensor) -> tf.Tensor:
-        """`(groups, frames, columns)` of a symmetric quantity to `(frames, length // 2 + 1)`."""
+    def filtered(self, partial: tf.Tensor, response: tf.Tensor) -> tf.Tensor:
+        """Takes the output of `down` through one spectrum per signal, ready for `up`.
+
+        The second product, the multiplication and that product's inverse are all linear, so
+        they are multiplied into one small matrix first.
+        """
+        groups, count, frames, _, columns = dims(partial)
+        rows = self._along.reshape(groups, 1, 2 * columns, 2, columns)
+        matrix = self._times(multiply(tf.constant(rows), response), self._along.transpose(0, 2, 1))
+        matrix = tf.reshape(matrix, [groups, count, 2 * columns, 2 * columns])
+        product = tf.reshape(partial, [groups, count, frames, 2 * columns]) @ matrix
+        return tf.reshape(product, dims(partial))
+
+    @functools.cached_property
+    def bin_places(self) -> np.ndarray:
+        """Where bins 0 to `length // 2`, or their mirror images, lie in `(groups * columns)`."""
         place = {int(number): index for index, number in enumerate(self._bins.ravel())}
-        order = [place[k if k in place else self.length - k] for k in range(self.length // 2 + 1)]
-        by_frame = tf.reshape(tf.transpose(power, [1, 0, 2]), [-1, self.groups * self.columns])
-        return tf.gather(by_frame, np.array(order, np.int32), axis=1)
+        bins = range(self.length // 2 + 1)
+        return np.array([place[k if k in place else self.length - k] for k in bins], np.int32)
 
-    @property
-    def _flat_shape(self) -> list[int]:
-        return [self.groups, -1, 2 * self.columns]
+    def _times(self, values: tf.Tensor, matrices: np.ndarray) -> tf.Tensor:
+        flat = tf.reshape(values, [self.groups, -1, 2 * self.columns])
+        return tf.reshape(tf.matmul(flat, matrices), dims(values))
 
-    def _frame_halves(
+    def _frame_strips(
         self, signals: tf.Tensor, frames: Size, hop: int, lead: int
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each half of every frame, as `(rows // 2, signals, frames, columns)`."""
+    ) -> list[tf.Tensor]:
+        """Every frame's rows in an even number of equal `(rows, signals, frames, columns)`."""
         count, half = dim(signals, 0), self.rows // 2
-        run = math.gcd(hop, self.columns)
         samples = (frames - 1) * hop + self.length
-        runs = tf.reshape(fit_last(signals, samples, before=lead), [-1, run])
+        padded = fit_last(signals, samples, before=lead)
+        if hop % self.columns == 0 and self.length / hop in (2, 4, 8):
+            # Overlapping frames share whole blocks, and slicing those beats gathering.
+            blocks = tf.reshape(padded, [count, -1, hop // self.columns, self.columns])
+            blocks = tf.transpose(blocks, [2, 0, 1, 3])
+            return [blocks[:, :, k : k + frames] for k in range(self.length // hop)]
+        run = math.gcd(hop, self.columns)
         index = (
             tf.range(half)[:, None, None, None] * (self.columns // run)
             + tf.range(count)[:, None, None] * (samples // run)
             + tf.range(frames)[:, None] * (hop // run)
             + tf.range(self.columns // run)
         )
-        shape = [half, count, frames, self.columns]
-        first = tf.reshape(tf.gather(runs, index), shape)
-        return first, tf.reshape(tf.gather(runs, index + self.length // 2 // run), shape)
+        runs, shape = tf.reshape(padded, [-1, run]), [half, count, frames, self.columns]
+        return [
+            tf.reshape(tf.gather(runs, index + k * self.length // 2 // run), shape) for k in (0, 1)
+        ]
 
 
 @functools.lru_cache(maxsize=16)
@@ -144,8 +168,8 @@ def frame_length_for(samples: float) -> int:
 
 def multiply(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     """The complex product of two spectra."""
-    turned = tf.reverse(right, [-2]) * np.array([[-1], [1]], np.float32)
-    return left[..., :1, :] * right + left[..., 1:, :] * turned
+    (a, b), (c, d) = tf.unstack(left, 2, axis=-2), tf.unstack(right, 2, axis=-2)
+    return tf.stack([a * c - b * d, a * d + b * c], axis=-2)
 
 
 def hann(length: int) -> np.ndarray:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.dft import dft, frame_length_for, multiply
-from fracaug_tf.ops.tensors import ceil_div, dim, dims, fit_last
+from fracaug_tf.ops.dft import dft, frame_length_for
+from fracaug_tf.ops.tensors import ceil_div, dim, dims, fit_last, settled
 
 # Half of this is the filters' length, which resolves edges of 100 Hz.
-_DESIGN_SECONDS = 0.08
-_KAISER_BETA = 5.5
+_DESIGN_SECONDS = 0.064
+_KAISER_BETA = 4.8
 
 Response = Callable[[np.ndarray], tf.Tensor]
 
@@ -28,26 +28,38 @@ def convolve(audio: tf.Tensor, taps: tf.Tensor, advance: int = 0) -> tf.Tensor:
     hop = plan.length // 2
     parts, frames = math.ceil(size / hop), ceil_div(samples, hop)
 
-    cut = tf.reshape(fit_last(taps, parts * hop), [-1, hop])
-    responses = tf.reshape(
-        plan.forward(cut, frames=1, hop=hop), [plan.groups, batch, 1, parts, 2, plan.columns]
-    )
-    spectra = plan.forward(
-        tf.reshape(audio, [-1, samples]),
-        frames=frames + parts - 1,
-        hop=hop,
-        lead=parts * hop - advance,
-    )
-    spectra = tf.reshape(spectra, [plan.groups, batch, channels, -1, 2, plan.columns])
-    product = sum(
-        multiply(
-            spectra[:, :, :, parts - 1 - part : -part or None], responses[:, :, :, part : part + 1]
+    cut = settled(tf.reshape(fit_last(taps, parts * hop), [-1, hop]))
+    responses = plan.forward(cut, frames=1, hop=hop)
+    responses = tf.reshape(responses, [plan.groups, batch, parts, 2, plan.columns])
+    responses = tf.repeat(responses, channels, axis=1)
+    signals = settled(tf.reshape(audio, [-1, samples]))
+    framing = {"frames": frames + parts - 1, "hop": hop, "lead": parts * hop - advance}
+    if parts == 1:
+        blocks = plan.up(plan.filtered(plan.down(signals, **framing), responses), hop, plan.length)
+    else:
+        blocks = plan.inverse(
+            _sum_of_parts(plan.forward(signals, **framing), responses), hop, plan.length
         )
-        for part in range(parts)
-    )
-    product = tf.reshape(product, [plan.groups, batch * channels, frames, 2, plan.columns])
-    blocks = plan.inverse(product, hop, plan.length)
     return tf.reshape(blocks, [batch, channels, frames * hop])[..., :samples]
+
+
+def _sum_of_parts(spectra: tf.Tensor, responses: tf.Tensor) -> tf.Tensor:
+    """Each frame times the first part, plus the frame before times the second, and so on."""
+    parts, columns = responses.shape[2], responses.shape[4]
+
+    def flat(values: tf.Tensor) -> tf.Tensor:
+        return settled(tf.reshape(values, [*dims(values)[:3], 2 * columns]))
+
+    # The complex product as two real ones on whole rows, which is the form that vectorises.
+    real = flat(responses[..., :1, :] * np.array([[1], [1]], np.float32))
+    imaginary = flat(responses[..., 1:, :] * np.array([[-1], [1]], np.float32))
+    terms = [(flat(spectra), real), (flat(tf.reverse(spectra, [3])), imaginary)]
+    total = sum(
+        frames[:, :, parts - 1 - part : -part or None] * factor[:, :, part, None]
+        for part in range(parts)
+        for frames, factor in terms
+    )
+    return tf.reshape(total, [*dims(total)[:3], 2, columns])
 
 
 def design_resolution_hz(sample_rate: int) -> float:

@@ -4,16 +4,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import as_float, dim, per_example, valid_steps
+from fracaug_tf.ops.tensors import as_float, dim, dims, pad_last, per_example, valid_steps
 
 _DIRECTIONS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]
 
 
 def _replicate_edges(image: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    rows = tf.maximum(tf.minimum(tf.range(-2, dim(image, 2) + 2), lengths[:, None] - 1), 0)
-    image = tf.gather(image, rows, axis=2, batch_dims=1)
-    first, last = image[..., :1], image[..., -1:]
-    return tf.concat([first, first, image, last, last], axis=-1)
+    batch, channels, frames, bins = dims(image)
+    rows = tf.maximum(tf.minimum(tf.range(-2, frames + 2), lengths[:, None, None] - 1), 0)
+    rows += tf.reshape(tf.range(batch * channels) * frames, [batch, channels, 1])
+    # Whole rows and a select vectorise; concatenating narrow columns does not.
+    lines = tf.gather(tf.reshape(image, [-1, bins]), tf.reshape(rows, [-1]))
+    column = tf.range(-2, bins + 2)
+    wide = tf.where(column >= bins, lines[:, -1:], pad_last(lines, 2, 2))
+    wide = tf.where(column < 0, lines[:, :1], wide)
+    return tf.reshape(wide, [batch, channels, frames + 4, bins + 4])
 
 
 def mask_clips(

@@ -53,14 +53,15 @@ class MelScale:
         first = np.searchsorted(self.bin_hz, self.edge_hz[:-2], side="right")
         return int(np.sum(np.searchsorted(self.bin_hz, self.edge_hz[2:]) <= first))
 
-    def triangles(self, edge_hz: Any) -> tf.Tensor:
+    def triangles(self, edge_hz: Any, bin_hz: np.ndarray | None = None) -> tf.Tensor:
         """Filters of peak 1 on `(..., num_mels + 2)` edges, as `(..., bins, num_mels)`.
 
         No side is narrower than the plain bank's narrowest, so a warp cannot empty a band.
         """
         edges = as_float(edge_hz)[..., None, :]
         slopes = 1 / tf.maximum(edges[..., 1:] - edges[..., :-1], np.diff(self.edge_hz).min())
-        distance = self.bin_hz.astype(np.float32)[:, None] - edges[..., 1:-1]
+        bin_hz = self.bin_hz if bin_hz is None else bin_hz
+        distance = bin_hz.astype(np.float32)[:, None] - edges[..., 1:-1]
         fall = tf.maximum(-distance * slopes[..., :-1], distance * slopes[..., 1:])
         return tf.maximum(1 - fall, 0.0)
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.dft import dft, frame_length_for, hann
-from fracaug_tf.ops.tensors import as_float, dim
+from fracaug_tf.ops.tensors import as_float, dim, settled
 
 LOWEST_PITCH_HZ, HIGHEST_PITCH_HZ = 60, 500
 _FRAME_SECONDS = 0.064
@@ -43,6 +43,8 @@ def find_repeats(
     energy = correlation[..., 0]
     score = correlation * (taper[0] / taper).astype(np.float32)
     score /= tf.maximum(energy, 1e-20)[..., None]
+
+    score = settled(score)
 
     bias = (octave_cost * np.log2(np.arange(shortest, longest + 1))).astype(np.float32)
     best = shortest + tf.argmax(score[..., shortest:-1] - bias, axis=-1, output_type=tf.int32)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim, dims, fit_last, windows
+from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim, dims, fit_last, settled, windows
 
 # A rate is a whole number of input samples per period, so that every period of the output
 # shares one set of filters and the work becomes matrix products.
@@ -13,7 +13,7 @@ PERIOD = 800
 _BLOCK = 32
 _ZERO_CROSSINGS = 28
 _CUTOFF = 0.92
-_WINDOW_SHAPE = 7.0
+_KAISER_BETA = 7.0
 
 
 def representable_rate(rate: tf.Tensor) -> tf.Tensor:
@@ -31,6 +31,12 @@ def _sinc(x: tf.Tensor) -> tf.Tensor:
     return tf.where(nearest == 0, central, sign * central * rest / x)
 
 
+def _kaiser(inside: tf.Tensor) -> tf.Tensor:
+    """The Kaiser window at `inside = 1 - u**2`, from the Bessel function's series."""
+    terms = [(_KAISER_BETA / 2) ** (2 * k) / math.factorial(k) ** 2 for k in reversed(range(10))]
+    return tf.math.polyval([np.float32(term / sum(terms)) for term in terms], inside)
+
+
 def resample(audio: tf.Tensor, rate: tf.Tensor, *, max_rate: float, samples: Size) -> tf.Tensor:
     """Reads `(batch, channels, time)` at `rate` input samples per output sample.
 
@@ -46,17 +52,16 @@ def resample(audio: tf.Tensor, rate: tf.Tensor, *, max_rate: float, samples: Siz
     position = step * tf.reshape(tf.range(PERIOD), [blocks, _BLOCK])
     first = position[..., :1] // PERIOD
     offset = as_float(position - first * PERIOD) / PERIOD
-    distance = as_float(tf.range(span) - reach)[:, None] - offset[:, :, None]
+    distance = as_float(tf.range(span) - reach)[:, None] - settled(offset)[:, :, None]
 
     slowing = tf.minimum(PERIOD / as_float(step[..., None]), 1.0)
     cutoff = tf.where(step[..., None] == PERIOD, 1.0, _CUTOFF * slowing)
     inside = 1 - tf.square(distance * (slowing / _ZERO_CROSSINGS))
-    window = tf.exp(_WINDOW_SHAPE * (tf.sqrt(tf.maximum(inside, 0.0)) - 1))
-    filters = tf.where(inside > 0, cutoff * _sinc(cutoff * distance) * window, 0.0)
+    filters = tf.where(inside > 0, cutoff * _sinc(cutoff * distance) * _kaiser(inside), 0.0)
 
     starts = tf.reshape(first + step * tf.range(periods), [batch, blocks * periods])
     needed = tf.maximum(periods * max_step + span, dim(audio, 2))
     cut = windows(fit_last(audio, needed, before=reach), starts, span)
     result = tf.matmul(tf.reshape(cut, [batch, channels, blocks, periods, span]), filters[:, None])
-    result = tf.transpose(result, [0, 1, 3, 2, 4])
+    result = settled(tf.transpose(result, [0, 1, 3, 2, 4]))
     return tf.reshape(result, [batch, channels, periods * PERIOD])[..., :samples]

@@ -13,6 +13,9 @@ from fracaug_tf.ops.tensors import (
     dim,
     dims,
     pad_last,
+    scaled_size,
+    take,
+    valid_steps,
     windows,
     zero_padding,
 )
@@ -35,14 +38,15 @@ def _paste(canvas: tf.Tensor, source: tf.Tensor, moves: list[tf.Tensor], slot: S
     `moves` holds `(batch, count)` source starts, canvas starts, sizes, rises and falls.
     """
     batch, count = dims(moves[0])
-    table = tf.reshape(tf.stack(moves, axis=-1), [-1, len(moves)])
+    rows = tf.broadcast_to(tf.range(batch)[:, None], [batch, count])
+    table = tf.reshape(tf.stack([rows, *moves], axis=-1), [-1, len(moves) + 1])
     shape = [1, dim(canvas, 1), slot]
 
     def paste_one(index: tf.Tensor, canvas: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        origin, target, size, rise, fall = tf.unstack(tf.gather(table, index))
-        corner = tf.stack([index // count, 0, target])
+        row, origin, target, size, rise, fall = tf.unstack(tf.gather(table, index))
+        corner = tf.stack([row, 0, target])
         old = xla.dynamic_slice(canvas, corner, shape)
-        new = xla.dynamic_slice(source, tf.stack([index // count, 0, origin]), shape)
+        new = xla.dynamic_slice(source, tf.stack([row, 0, origin]), shape)
         weight = _ramps(size, rise, fall, slot)
         blend = tf.where(weight < 1, old + weight * (new - old), new)
         return index + 1, xla.dynamic_update_slice(canvas, blend, corner)
@@ -69,6 +73,10 @@ class Tape:
         cut = windows(self.audio, self.intervals.starts, self.slot)
         return tf.where(tf.range(self.slot) < self.intervals.sizes[:, None, :, None], cut, 0.0)
 
+    def reversed_pieces(self) -> tf.Tensor:
+        last = self.intervals.starts + self.intervals.sizes - 1
+        return take(self.audio, last[..., None] - tf.range(self.slot))
+
     def weights(self) -> tf.Tensor:
         """How much of each piece `replace` lets through."""
         return _ramps(self.intervals.sizes, *self._fades(), self.slot)[:, None]
@@ -87,6 +95,10 @@ class Tape:
         """Closes the intervals up. Returns the audio and its new lengths."""
         moved, lengths, _ = self._move_gaps(tf.zeros_like(self.intervals.sizes), 0)
         return zero_padding(moved[..., : dim(self.audio, 2)], lengths), lengths
+
+    def longest_piece(self, growth: float) -> Size:
+        """How much of a piece that grows by up to `growth` can end up in the audio."""
+        return scaled_size(self.slot, growth) + 1
 
     def resize(
         self, pieces: tf.Tensor, sizes: tf.Tensor, capacity: tf.Tensor
@@ -128,3 +140,25 @@ class Tape:
         canvas = tf.zeros([batch, channels, samples + tf.maximum(slot, room)])
         moved = _paste(canvas, pad_last(self.audio, 0, slot), moves, slot)
         return moved, self.lengths + tf.reduce_sum(growth, axis=1), starts
+
+
+class WholeTape(Tape):
+    """The same where each clip is its own one interval, so that nothing needs joining."""
+
+    def pieces(self) -> tf.Tensor:
+        return self.audio[:, :, None]
+
+    def weights(self) -> tf.Tensor:
+        return as_float(valid_steps(self.audio, self.lengths))[:, :, None]
+
+    def replace(self, pieces: tf.Tensor) -> tf.Tensor:
+        return zero_padding(pieces[:, :, 0], self.lengths)
+
+    def longest_piece(self, growth: float) -> Size:
+        return self.slot
+
+    def resize(
+        self, pieces: tf.Tensor, sizes: tf.Tensor, capacity: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        lengths = tf.minimum(sizes[:, 0], capacity)
+        return zero_padding(pieces[:, :, 0], lengths), lengths

@@ -6,10 +6,14 @@ import tensorflow as tf
 from fracaug_tf.ops.dft import dft, hann
 from fracaug_tf.ops.tensors import Size, as_float, dims
 
+# Plain additions are several times faster than XLA's reduction over a short axis.
+_MOST_UNROLLED = 8
 
-def frames_per_group(samples: Size, hop_length: int, num_frames: int) -> tf.Tensor:
+
+def frames_per_group(samples: Size, hop_length: int, num_frames: int) -> Size:
     """How many frames are averaged into each of `num_frames`."""
-    return tf.maximum((1 + samples // hop_length) // num_frames, 1)
+    group = (1 + samples // hop_length) // num_frames
+    return tf.maximum(group, 1) if tf.is_tensor(group) else max(group, 1)
 
 
 def power_spectrogram(
@@ -53,5 +57,29 @@ def power_spectrogram(
         window=window,
     )
     squares = tf.reshape(tf.square(spectra), [plan.groups, -1, 2 * group, plan.columns])
-    power = tf.reduce_sum(squares, axis=2) / as_float(group)
-    return tf.reshape(plan.in_bin_order(power), [*leading, frames, fft_length // 2 + 1])
+    if isinstance(group, int) and group <= _MOST_UNROLLED:
+        power = tf.add_n(tf.unstack(squares, 2 * group, axis=2)) / group
+    else:
+        power = tf.reduce_sum(squares, axis=2) / as_float(group)
+    shape = [*leading, frames, plan.groups * plan.columns]
+    unordered = tf.reshape(tf.transpose(power, [1, 0, 2]), shape)
+    ordered = tf.gather(unordered, plan.bin_places, axis=len(shape) - 1)
+    if not tf.executing_eagerly():
+        ordered.before_ordering = unordered, plan.bin_places
+    return ordered
+
+
+def in_any_order(
+    power: tf.Tensor, per_bin: np.ndarray, unused: float
+) -> tuple[tf.Tensor, np.ndarray]:
+    """A power spectrogram with its bins in whatever order is cheapest, and `per_bin` to match.
+
+    Straight from `power_spectrogram`, that is the order of the DFT, and XLA then drops the
+    reordering, a sixth of the work. Its spare places get the value `unused`.
+    """
+    if not hasattr(power, "before_ordering"):
+        return power, per_bin
+    unordered, places = power.before_ordering
+    reordered = np.full(unordered.shape[-1], unused, per_bin.dtype)
+    reordered[places] = per_bin
+    return unordered, reordered

@@ -18,6 +18,7 @@ from fracaug_tf.ops.tensors import (
     fit_last,
     pad_last,
     scaled_size,
+    settled,
     windows,
 )
 
@@ -107,7 +108,7 @@ def stretch(
     continued = tf.concat([positions[:, :1], positions[:, :-1] + step], axis=1)
     old, new = (windows(padded, starts + step, step) for starts in (continued, positions))
     blend = old + (as_float(tf.range(step)) + 0.5) / step * (new - old)
-    return tf.reshape(blend, [batch, channels, steps * step])[..., :samples]
+    return tf.reshape(settled(blend), [batch, channels, steps * step])[..., :samples]
 
 
 def shift_pitch(

@@ -55,6 +55,11 @@ def fit_last(tensor: tf.Tensor, size: Size, before: Size = 0) -> tf.Tensor:
     return pad_last(tensor, before, tf.maximum(size - before - dim(tensor, -1), 0))[..., :size]
 
 
+def settled(tensor: tf.Tensor) -> tf.Tensor:
+    """Makes XLA store `tensor`. It may otherwise recompute it, unvectorised, in each reader."""
+    return tf.ensure_shape(xla.optimization_barrier(tensor)[0], tensor.shape)
+
+
 def windows(audio: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
     """Cuts `(batch, channels, count, size)` windows that begin at `starts`, `(batch, count)`.
 
@@ -64,7 +69,20 @@ def windows(audio: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
     batch, channels, samples = dims(audio)
     rows = tf.reshape(tf.range(batch * channels), [batch, channels, 1])
     starts = tf.clip_by_value(starts, 0, samples - size)[:, None] + rows * samples
-    return slices(tf.reshape(audio, [-1]), starts, size)
+    return slices(settled(tf.reshape(audio, [-1])), starts, size)
+
+
+def take(audio: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+    """Single samples at `(batch, ...)` positions, as `(batch, channels, ...)`.
+
+    A position outside its clip gives an arbitrary sample, for the caller to mask.
+    """
+    batch, channels, samples = dims(audio)
+    rows = tf.reshape(tf.range(batch * channels) * samples, [batch, channels])
+    flat = index[:, None] + per_example(rows, index[:, None])
+    return tf.gather(
+        settled(tf.reshape(audio, [-1])), tf.clip_by_value(flat, 0, tf.size(audio) - 1)
+    )
 
 
 def slices(values: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
@@ -73,5 +91,5 @@ def slices(values: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
     axes = xla_data_pb2.GatherDimensionNumbers(
         offset_dims=[rank], start_index_map=[0], index_vector_dim=rank
     )
-    cut = xla.gather(values, starts[..., None], axes, tf.stack([size]))
+    cut = xla.gather(values, settled(starts[..., None]), axes, tf.stack([size]))
     return tf.reshape(tf.ensure_shape(cut, [None] * (rank + 1)), [*dims(starts), size])

@@ -151,7 +151,7 @@ def test_many_lengths_share_few_traces_and_shapes():
 
     probe = Probe()
     compiled_sizes = {float(probe.augment(np.ones(n, "f"), 0)[0]) for n in range(8000, 16000, 8)}
-    assert len(traced) == 1 and len(compiled_sizes) <= 9
+    assert len(traced) <= 5 and len(compiled_sizes) <= 9
 
 
 def test_padding_to_a_shared_size_keeps_the_frame_groups():

@@ -13,7 +13,9 @@ from fracaug_cli.startup import library
 
 def train(
     data: o.OptionalData = None,
-    recipe: o.RecipeName = "fractional",
+    recipe: Annotated[
+        str | None, Option(help="A preset or a file. Default: fractional; none for copies.")
+    ] = None,
     epochs: o.Epochs = 30,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(help="Default: the next free runs/train-N.")] = None,
@@ -32,11 +34,11 @@ def train(
 ) -> None:
     """Train a classifier and score it on a held-out fold."""
     fa, out = library(), out or o.unused_folder("train")
-    chosen = o.with_noise(fa.load_recipe(recipe), noise)
+    chosen = o.with_noise(fa.load_recipe(recipe or "none"), noise)
     corpus = o.load_data(fa, data, chosen, sample_rate, seconds, segment, skip_unreadable)
     metrics = fa.train(
         corpus,
-        chosen,
+        chosen if recipe else None,
         model=model,
         epochs=epochs,
         steps=steps,
@@ -50,7 +52,10 @@ def train(
     ).metrics
     clips, speakers = metrics["clips"], metrics["test_speakers"]
     who = f", speakers {', '.join(speakers)}" if 0 < len(speakers) <= 6 else ""
-    print(f"Trained on {clips['train']} clips, with {clips['validation']} more for validation.")
+    print(
+        f"Trained with the recipe {metrics['recipe']} on {clips['train']} clips, keeping "
+        f"{clips['validation']} more for validation."
+    )
     if unused := len(corpus) - sum(clips.values()):
         print(f"Left out {unused} clips that share a speaker or recording with held-out ones.")
     print(

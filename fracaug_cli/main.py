@@ -1,5 +1,6 @@
 """The entry point."""
 
+import errno
 import sys
 
 import typer
@@ -22,5 +23,14 @@ for command in (
 def main() -> None:
     try:
         app(prog_name="fracaug")
-    except (ValueError, OSError) as problem:
-        sys.exit(f"Error: {problem}")
+    except Exception as problem:
+        if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(
+                "Error: the disk is full. Free space in the output folder and in TMPDIR, then "
+                "run the same command again."
+            )
+        if hasattr(problem, "error_code") and hasattr(problem, "message"):  # TensorFlow's own
+            sys.exit(f"Error: {problem.message.strip()}")
+        if isinstance(problem, ValueError | OSError):
+            sys.exit(f"Error: {problem}")
+        raise

@@ -16,7 +16,7 @@ MARKER = "fracaug.json"
 PathLike = str | os.PathLike[str]
 
 _PARTIAL = ".partial-"
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"(?![+-][0-9.]+$)'*[=+\-@\t\r]")
 
 
 @contextlib.contextmanager
@@ -27,8 +27,9 @@ def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
 def write_text(path: Path, text: str) -> None:
@@ -113,5 +114,7 @@ def refuse_overwrite(folder: Path, what: str) -> FileExistsError:
 def claim(folder: Path, kind: str, **details: Any) -> None:
     """Marks `folder` as this command's, and clears what a killed run left half-written."""
     write_json(folder / MARKER, {"kind": kind, **details})
-    for partial in folder.glob(f"{_PARTIAL}*"):
-        partial.unlink(missing_ok=True)
+    # Distributed tuners may share the folder, and then a partial file can be a live one.
+    if "KERASTUNER_TUNER_ID" not in os.environ:
+        for partial in [*folder.glob(f"{_PARTIAL}*"), *folder.glob(f"runs/{_PARTIAL}*")]:
+            partial.unlink(missing_ok=True)

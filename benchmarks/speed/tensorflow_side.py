@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import warnings
 
 import keras
 import numpy as np
@@ -10,6 +11,8 @@ import tensorflow as tf
 import fracaug_tf as fa
 from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
+
+warnings.simplefilter("ignore")
 
 # Peers change the whole clip, so ours do too, rather than their default half of it.
 WHOLE = {"interval_seconds": None}
@@ -106,9 +109,8 @@ def _peer(name, who, batch, seconds):
     else:
         mixer = keras.layers.MixUp() if name == "mixup" else keras.layers.CutMix()
         labels = tf.one_hot(np.arange(batch) % 2, 2)
-        step = tf.function(
-            lambda x: mixer({"images": x[..., None], "labels": labels}), jit_compile=True
-        )
+        # Its Beta draw does not compile under XLA.
+        step = tf.function(lambda x: mixer({"images": x[..., None], "labels": labels}))
     return lambda: tf.nest.flatten(step(inputs))[0][:1].numpy(), batch
 
 
@@ -122,7 +124,7 @@ def _fit(recipe):
     dataset = trainer.augmented(pipeline, split.train, Schedule())
     if recipe == "alone":
         dataset = tf.data.Dataset.from_tensors(next(iter(dataset))).repeat()
-    return lambda: network.fit(dataset, steps_per_epoch=60, verbose=0, shuffle=False), 60 * 32
+    return lambda: network.fit(dataset, steps_per_epoch=100, verbose=0, shuffle=False), 100 * 32
 
 
 def prepare(name, who, batch, seconds):

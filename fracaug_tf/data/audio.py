@@ -27,7 +27,9 @@ _SNDFILE_SUFFIXES = {
 AUDIO_SUFFIXES = _FFMPEG_SUFFIXES | _SNDFILE_SUFFIXES
 # FFmpeg also reads playlists, which could name any file or address.
 _FFMPEG_OPTIONS = {"format_whitelist": "mp3,mov,aac,matroska,webm,wav,ogg,flac"}
-_BLOCK_FRAMES = 1 << 16
+# Beyond this, a spectrogram would overflow.
+_LARGEST_SAMPLE = 1e12
+_BLOCK_FRAMES = 1 << 18
 _UNKNOWN_FRAMES = 2**63 - 1
 
 
@@ -65,7 +67,7 @@ def _sndfile_blocks(file: soundfile.SoundFile) -> Iterator[np.ndarray]:
 
 
 def _ffmpeg_blocks(container: av.container.InputContainer) -> Iterator[np.ndarray]:
-    to_float = av.AudioResampler(format="fltp", frame_size=_BLOCK_FRAMES // 4)
+    to_float = av.AudioResampler(format="fltp", frame_size=1 << 14)
     for frame in container.decode(audio=0):
         yield from (block.to_ndarray().mean(axis=0) for block in to_float.resample(frame))
     yield from (block.to_ndarray().mean(axis=0) for block in to_float.resample(None))
@@ -114,8 +116,8 @@ def _open(path: Path) -> Iterator[_Stream]:
 def _checked(stream: _Stream) -> Iterator[np.ndarray]:
     frames = 0
     for block in stream.blocks:
-        if not np.isfinite(block).all():
-            raise ValueError("it holds samples that are NaN or infinite")
+        if not -_LARGEST_SAMPLE < block.min() <= block.max() < _LARGEST_SAMPLE:
+            raise ValueError("it holds samples that are NaN, infinite or absurdly large")
         frames += len(block)
         _check_limits(stream._replace(seconds=frames / stream.sample_rate))
         yield block

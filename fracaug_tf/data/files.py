@@ -54,7 +54,9 @@ def read_headers(paths: list[Path], verify: bool) -> list[Header | UnreadableAud
             return problem
 
     if not verify:
-        headers = [attempt(path, False) for path in paths]
+        groups = (paths[start : start + 16] for start in range(0, len(paths), 16))
+        read = ordered_map(lambda group: [attempt(path, False) for path in group], groups)
+        headers = [header for group in read for header in group]
         if all(isinstance(header, Header) for header in headers):
             return headers
     return list(ordered_map(functools.partial(attempt, verify=True), paths))

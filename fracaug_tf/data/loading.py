@@ -144,5 +144,9 @@ def _unchanged(
     return corpus
 
 
-def as_corpus(data: Corpus | PathLike | None) -> Corpus:
-    return data if isinstance(data, Corpus) else load_corpus(data)
+def as_corpus(
+    data: Corpus | PathLike | None, sample_rate: int | None = None, seconds: float | None = None
+) -> Corpus:
+    if isinstance(data, Corpus):
+        return data
+    return load_corpus(data, sample_rate=sample_rate, seconds=seconds)

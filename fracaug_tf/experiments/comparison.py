@@ -49,12 +49,18 @@ class Comparison:
     runs: list[dict[str, Any]]
     class_names: tuple[str, ...]
 
-    def __str__(self) -> str:
-        rows = [("recipe", "accuracy %", "weighted F1 %", "gain", "p (Holm)", "verdict")]
+    def rows(self) -> list[tuple[str, ...]]:
+        """Each recipe's name, accuracy, weighted F1, gain, p-value and verdict, as text."""
+        rows: list[tuple[str, ...]] = []
         for name, score in self.scores.items():
             test = _points(score.gain, "+"), f"{score.p_value:.3f}", score.verdict
             means = _points(score.accuracy), _points(score.weighted_f1)
             rows.append((name, *means, *(("", "", "") if name == BASELINE else test)))
+        return rows
+
+    def __str__(self) -> str:
+        header = ("recipe", "accuracy %", "weighted F1 %", "gain", "p (Holm)", "verdict")
+        rows = [header, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         folds = len({run["fold"] for run in self.runs})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.layers.banks import BankLayer
@@ -44,10 +45,11 @@ def drawn_parameters(
 
 
 def augment_copies(
-    layer: Compose, fields: dict[str, np.ndarray], numbers: np.ndarray, seed: int
+    layer: Compose, fields: dict[str, Any], numbers: np.ndarray, seed: int
 ) -> Iterator[tuple[np.ndarray, int, list[dict[str, Any]]]]:
     """Each copy in `numbers` of each row in `fields`: its values, length and parameters."""
-    batch = {key: np.repeat(part, len(numbers), axis=0) for key, part in fields.items()}
+    rows = np.repeat(np.arange(len(fields["audio"])), len(numbers))
+    batch = {key: tf.gather(part, rows) for key, part in fields.items()}
     batch[COPY_NUMBERS] = np.tile(numbers, len(fields["audio"]))
     result, drawn = layer.augment_and_report(batch, seed)
     log = {key: value.numpy() for key, value in drawn.items()}

@@ -43,7 +43,8 @@ class HyperModel(keras_tuner.HyperModel):
     ) -> None:
         super().__init__()
         self.schedule = Schedule(model, epochs, batch_size=batch_size, seed=seed)
-        start, corpus = load_recipe(recipe), as_corpus(data)
+        start = load_recipe(recipe)
+        corpus = as_corpus(data, start.sample_rate, start.seconds)
         self.start = replace(start, sample_rate=corpus.sample_rate, seconds=corpus.seconds)
         self.trainer, self.split = Trainer(corpus), corpus.split(test_fold)
         if not self.split.validation:

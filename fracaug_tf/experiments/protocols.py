@@ -47,8 +47,8 @@ def reproduce_paper(
         model, log, paper_epochs, sets = PAPER_ROWS[row]
         features = {} if log else {"log": False}
         recipes = {n: replace(in_domain(load_recipe(n), domain), features=features) for n in sets}
-        settings = options | {"model": model, "epochs": epochs or paper_epochs, "equal": equal}
-        yield row, compare(corpus, recipes, out=out / row, **settings)
+        options |= {"model": model, "epochs": epochs or paper_epochs, "equal": equal}
+        yield row, compare(corpus, recipes, out=out / row, **options)
 
 
 def edaudio_recipes(corpus: Corpus, noise: Path | None = None) -> dict[str, Recipe]:

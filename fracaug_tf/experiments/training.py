@@ -28,7 +28,7 @@ class TrainingResult:
 
 def train(
     data: Corpus | storage.PathLike | None = None,
-    recipe: RecipeLike = DEFAULT_RECIPE,
+    recipe: RecipeLike | None = None,
     *,
     model: ModelLike = "paper_cnn",
     epochs: int = 30,
@@ -45,7 +45,8 @@ def train(
 
     Args:
         data: A corpus or its path; the built-in set by default.
-        recipe: A preset's name, a file, a `Recipe` or layers.
+        recipe: A preset's name, a file, a `Recipe` or layers. By default `"fractional"`, or
+            `"none"` for the output of `augment`.
         model: `"paper_cnn"`, `"paper_cnn_256"`, `"resnet18"`, or a function that builds a Keras
             model on `(frames, bins)` and takes any of `num_classes`, `input_shape` and `hp`.
         steps: A total that overrides the one `epochs` implies.
@@ -55,12 +56,13 @@ def train(
         data_service: The address of a tf.data service dispatcher, for shards.
     """
     schedule = Schedule(model, epochs, steps, batch_size, seed, data_service)
-    recipe = load_recipe(recipe)
+    chosen = load_recipe(DEFAULT_RECIPE if recipe is None else recipe)
     if out is not None:
         storage.check_free(out := Path(out), "train")
         if (out / "metrics.json").exists() and not overwrite:
             raise storage.refuse_overwrite(out, "a trained model")
-    corpus = as_corpus(data)
+    corpus = as_corpus(data, chosen.sample_rate, chosen.seconds)
+    recipe = load_recipe("none") if recipe is None and corpus.is_copy.any() else chosen
     split, trainer = corpus.split(test_fold, validation), Trainer(corpus)
     pipeline = trainer.pipeline(recipe, split)
     network = trainer.network(pipeline, split, schedule)

@@ -47,7 +47,8 @@ class Bank:
         self.sample_rate, self.class_names = sample_rate, tuple(class_names)
         self.folder = folder
         self.names: list[str] = []
-        packed, rows, scales = bytearray(), [], []
+        packed, scales = bytearray(), []
+        rows: list[tuple[int, ...]] = []
         for given in recordings:
             samples, *identity, name = given if isinstance(given, Recording) else Recording(given)
             samples = np.asarray(samples, np.float32)

@@ -16,6 +16,7 @@ from fracaug_tf.ops.tensors import as_float, dim
 Batch = dict[str, tf.Tensor]
 
 _MAX_CHANNELS = 8
+_MAX_BINS = 8193
 
 
 class Domain(enum.Enum):
@@ -34,6 +35,11 @@ class Domain(enum.Enum):
 def scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
     if not audio.dtype.is_integer:
         return as_float(audio)
+    if audio.dtype.size > 4:
+        raise ValueError(
+            f"Integer audio must have 8, 16 or 32 bits, which sets its scale. Received "
+            f"{audio.dtype.name}. Cast it to its true type, or scale it to floats."
+        )
     half_range = 2.0 ** (8 * audio.dtype.size - 1)
     return as_float(audio) / half_range - float(audio.dtype.is_unsigned)
 
@@ -80,6 +86,11 @@ class Layout:
                 f"{name} takes (frames, bins), (batch, frames, bins) or (batch, frames, bins, "
                 f"channels). Received shape {sizes}, which would be 1 bin. If that is a channel, "
                 "add a batch axis with spectrogram[None]."
+            )
+        if spectral and not time_last and (inner or 0) > _MAX_BINS:
+            raise ValueError(
+                f"{name} takes {domain.value} of at most {_MAX_BINS} bins. Received shape {sizes}, "
+                "which looks like a waveform. Put Spectrogram first."
             )
         return cls(spectral, batched=extra > 0, channels=extra == 2, time_last=time_last)
 

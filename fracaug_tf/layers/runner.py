@@ -143,7 +143,8 @@ class Runner:
             }
             draws = None
             if training:
-                draws = Draws.from_seed(*(batch[key] for key in _SEED_FIELDS), record=record)
+                seeds, ids, copies = (batch[key] for key in _SEED_FIELDS)
+                draws = Draws.from_seed(seeds, ids, copies, record)
                 draws = draws if stage is self._layer else draws.child(f"part{index}")
             result = stage.apply(fields, draws, None)
             log = draws.log if draws and draws.log else {}

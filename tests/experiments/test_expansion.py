@@ -74,7 +74,7 @@ def test_the_papers_set_is_three_and_three_from_pools_of_five(tones, tmp_path):
         fa.ops.fractional_mask(plain, alpha),
         atol=0.01,
     )
-    assert fa.train(corpus, "none", model=tiny_model, epochs=1).model.input_shape == (None, 4000)
+    assert fa.train(corpus, model=tiny_model, epochs=1).model.input_shape == (None, 4000)
     with pytest.raises(ValueError, match="needs audio"):
         fa.train(corpus, "edaudio")
 

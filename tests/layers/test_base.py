@@ -31,6 +31,8 @@ from tests.helpers import noise, run_python
         (lambda: fa.RandomGain()(np.zeros((44100, 2))), r"audio\[None\]"),
         (lambda: fa.RandomGain()(np.zeros((4, 2, 44100))), "channels last"),
         (lambda: fa.RandomGain()(np.zeros((4, 128, 128))), "looks like a spectrogram"),
+        (lambda: fa.Mel()(np.zeros((4, 22050))), "looks like a waveform"),
+        (lambda: fa.RandomGain()(np.zeros(99, np.int64)), "8, 16 or 32 bits"),
         (lambda: fa.RandomGain()({"sound": np.zeros(99)}), "the key 'audio'"),
         (lambda: fa.RandomGain().augment(np.zeros(99), 0.5), "seed must be"),
     ],

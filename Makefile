@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN = .venv/bin
+PYTEST = -m pytest -q -n 2 --dist loadfile
+
+.PHONY: demo test lint test-real test-oldest test-install bench docs
+
+# Each environment is made on first use, and again when pyproject.toml changes.
+.venv/.demo: EXTRA =
+.venv/.dev: EXTRA = [dev]
+.venv-oldest/.ready: EXTRA = [tfio,test]
+.venv-bench/.ready: EXTRA = [bench]
+.venv/.demo .venv/.dev .venv-oldest/.ready .venv-bench/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e ".$(EXTRA)"
+	touch $@
+
+demo: .venv/.demo
+	$(BIN)/fracaug tune --trials 3 --epochs 8 --out runs/demo-tune --overwrite
+	$(BIN)/fracaug train --recipe runs/demo-tune/recipe.yaml --out runs/demo --overwrite
+
+test: .venv/.dev
+	$(BIN)/python $(PYTEST) -m "not real_data and not install"
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-real: .venv/.dev
+	test -d "$(FRACAUG_DATA)"
+	$(BIN)/python $(PYTEST) -m real_data
+
+test-oldest: .venv-oldest/.ready
+	.venv-oldest/bin/python $(PYTEST) -m oldest
+
+test-install: .venv/.dev
+	$(BIN)/python -m pytest -q -m install
+
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks.speed
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.make_gallery
+	$(BIN)/python -m docs.make_reference
+	$(BIN)/python -m benchmarks.accuracy tables

@@ -1,0 +1,91 @@
+"""Draws docs/gallery.md and the README's picture from generated sound."""
+
+import inspect
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import fracaug_tf as fa
+from fracaug_tf import plots
+from fracaug_tf.data.builtin import SAMPLE_RATE, generate_call
+from fracaug_tf.experiments.previewing import before_and_after
+from fracaug_tf.layers.banks import BankLayer
+from fracaug_tf.layers.composers import Composer
+
+DOCS = Path(__file__).parent
+# Stronger than the defaults, where those would be hard to see.
+SETTINGS = {
+    "pitch_shift": {"semitones": 7},
+    "time_stretch": {"rate": 0.6},
+    "speed": {"rate": 1.6},
+    "gain": {"gain_db": -15},
+    "shift": {"fraction": 0.2},
+    "background_noise": {"snr_db": 0},
+    "colored_noise": {"snr_db": 0, "db_per_octave": -3},
+    "equalizer": {"gain_db": [-25, 25]},
+    "segment_swap": {"coverage": 0.8, "interval_seconds": 0.5},
+    "fractional_mel": {"alpha": 0.2},
+    "mel_warp": {"alpha": 0.2},
+    "fractional_mask": {"alpha": 0.03},
+    "vtlp": {"factor": 0.75},
+    "mixup": {"alpha": 50},
+}
+
+
+def phrase(kinds, speaker):
+    return np.concatenate([generate_call(kind, speaker, 0) for kind in kinds])
+
+
+def save(figure, name):
+    plots.save(figure, path := DOCS / "images" / f"{name}.png")
+    Image.open(path).convert("RGB").quantize(64).save(path, optimize=True)
+
+
+def bank_for(name):
+    if name == "impulse_response":
+        decay = np.random.RandomState(0).randn(SAMPLE_RATE) * np.exp(-np.arange(SAMPLE_RATE) / 3000)
+        return fa.Bank([decay], SAMPLE_RATE)
+    others = [fa.Recording(phrase(["pulsing", "steady", "breathy"], n), 0, n, n) for n in (1, 2)]
+    return fa.Bank(others, SAMPLE_RATE, [] if name == "background_noise" else ["calls"])
+
+
+def main():
+    audio = np.stack([phrase(["rising", "warbling", "falling"], 9), phrase(["steady"] * 3, 2)])
+    page = [
+        "# Gallery",
+        "Every method on three generated calls, drawn by `make docs`. Settings are shown where "
+        "they are\nstronger than the defaults.",
+    ]
+    for name, layer_class in sorted(fa.LAYERS.items()):
+        if not layer_class.is_random or issubclass(layer_class, Composer):
+            continue
+        recipe = fa.load_recipe({"stages": [{name: SETTINGS.get(name, {}) | {"probability": 1}}]})
+        features = layer_class.mixes_examples or not recipe.is_waveform
+        layer = recipe.build(sample_rate=SAMPLE_RATE, features=features, banks=False)
+        if issubclass(layer_class, BankLayer):
+            layer.layers[0].attach(bank_for(name))
+        labels = np.eye(2) if layer_class.mixes_examples else np.zeros(2, int)
+        fields = {"audio": audio, "labels": labels, "speakers": np.zeros(2, int)}
+        save(before_and_after(layer, fields, SAMPLE_RATE, name, seed=1)[0], name)
+        summary = inspect.getdoc(layer_class).splitlines()[0].split(" Default")[0]
+        shown = "".join(f" `{key}={value}`" for key, value in SETTINGS.get(name, {}).items())
+        page += [f"## {layer_class.__name__}", summary + shown, f"![{name}](images/{name}.png)"]
+    (DOCS / "gallery.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")
+
+    power = fa.Spectrogram(1024, 128)(audio[0, : SAMPLE_RATE * 2])
+    images = {"log-Mel": fa.Mel(SAMPLE_RATE)(power)}
+    for alpha in (-0.2, 0.2):
+        images[f"warped, alpha {alpha}"] = fa.RandomFractionalMel(SAMPLE_RATE, alpha=alpha).augment(
+            power, 0
+        )
+    images["masked, alpha 0.03"] = fa.ops.fractional_mask(images["log-Mel"], 0.03)
+    figure = plots.before_and_after(
+        list(images), [x.numpy() for x in images.values()], 2, (128, "Mel band")
+    )
+    figure.set_size_inches(12, 2.4)
+    save(figure, "fractional")
+
+
+if __name__ == "__main__":
+    main()

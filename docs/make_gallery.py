@@ -19,6 +19,7 @@ SETTINGS = {
     "pitch_shift": {"semitones": 7},
     "time_stretch": {"rate": 0.6},
     "speed": {"rate": 1.6},
+    "frequency_swap": {"width_hz": 1500, "max_hz": 3600},
     "gain": {"gain_db": -15},
     "shift": {"fraction": 0.2},
     "background_noise": {"snr_db": 0},

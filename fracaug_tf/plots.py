@@ -114,7 +114,8 @@ def before_and_after(
         len(ratios), len(images), squeeze=False, sharex=True, sharey="row", height_ratios=ratios
     )
     brightest = max(float(image.max()) for image in images)
-    darkest = max(min(float(image.min()) for image in images), float(images[0].max()) - 90)
+    audible = images[0][images[0] >= images[0].max() - 90]
+    darkest = float(np.percentile(audible, 10))
     for column, (title, image) in enumerate(zip(titles, images, strict=True)):
         grid[0, column].set_title(_text(title))
         shown = grid[-1, column].imshow(

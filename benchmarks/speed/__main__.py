@@ -56,6 +56,12 @@ def time_sizes(arena):
         yield arena.race([(name, "mixed lengths", 1, 0), (name, who, 1, 0)])
 
 
+def time_growth(arena):
+    for name, seconds in (("features", 3), ("intervals", 10), ("impulse_response", 10)):
+        sizes = [(8, seconds), (8, 10 * seconds), (80, seconds)]
+        yield [arena.race([(name, "eager", *size)])[0] for size in sizes]
+
+
 def main():
     wanted = sys.argv[1:]
     results = json.loads(RESULTS.read_text()) if wanted and RESULTS.exists() else {"layers": {}}
@@ -67,6 +73,7 @@ def main():
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     parts = {
         "sizes": lambda: time_sizes(arena),
+        "growth": lambda: time_growth(arena),
         "skipping": lambda: arena.race(
             [(name, "tf.data", 32, 10) for name in ("pitch_shift", "rare", "one_of", "all_of")]
         ),

@@ -77,6 +77,17 @@ def _sizes(races):
     return table(["Work", "Batch", "Eager call", "Fastest peer", "Ratio", "First call"], rows)
 
 
+def _growth(races):
+    rows = []
+    for results in races:
+        times = [1000 * r["batch"] / r["rate"] for r in results]
+        sizes = [f"{r['batch']} x {r['seconds']} s" for r in results]
+        cells = zip(sizes, times, results, strict=True)
+        costs = [f"{size}: {ms:.0f} ms, {max(r['megabytes'], 0):.0f} MB" for size, ms, r in cells]
+        rows.append([f"`{results[0]['name']}`", *costs])
+    return table(["Work", "Usual", "Ten times as long", "Ten times the batch"], rows)
+
+
 def _relative(results, titles):
     rows = [
         [t, _rate(r), f"{r['rate'] / results[0]['rate']:.2f}"]
@@ -118,6 +129,7 @@ def tables(results):
         "goals": _goals(results["layers"]),
         "interfaces": _interfaces(results["layers"]),
         "sizes": _sizes(results["sizes"]),
+        "growth": _growth(results["growth"]),
         "skipping": _relative(results["skipping"], skipping),
         "fit": _relative(results["fit"], fitting),
         "commands": _commands(results["commands"] + results["shards"]),

@@ -32,7 +32,7 @@ def make_layer(name, seconds, **settings):
     match name:
         case "features":
             frames = (1 + round(seconds * PAPER_RATE) // 256) // 2 // 4 * 4
-            return fa.Compose([fa.Spectrogram(1024, 256, frames), *_fractional()])
+            return fa.Compose([fa.Spectrogram(1024, 256, frames or None), *_fractional()])
         case "cached":
             return fa.Compose(_fractional())
         case "chain":
@@ -43,6 +43,9 @@ def make_layer(name, seconds, **settings):
             return fa.OneOf([make_layer("pitch_shift", seconds) for _ in range(5)])
         case "all_of":
             return fa.Compose([make_layer("pitch_shift", seconds) for _ in range(5)])
+        case "intervals":
+            names = ("segment_swap", "segment_removal", "time_stretch", "pitch_shift")
+            return fa.Compose([fa.LAYERS[one](RATE, interval_seconds=0.3) for one in names])
         case "rare":
             return make_layer("pitch_shift", seconds, probability=0.1)
         case "pitch_shift" | "time_stretch" | "speed" | "time_reverse" | "volume":
@@ -65,9 +68,6 @@ def _ours(name, interface, batch, seconds):
     layer, like = make_layer(name, seconds), name if name in cases.CASES else "pitch_shift"
     if interface == "mixed lengths":
         clips = itertools.cycle([tf.constant(clip) for clip in cases.mixed_lengths(like)])
-        layer = (
-            fa.Compose([fa.Spectrogram(1024, 256), *_fractional()]) if name == "features" else layer
-        )
         return lambda: [layer.augment(next(clips), 0) for _ in range(200)], 200
     inputs = tf.constant(cases.make_input(like, batch, seconds))
     if layer.extra_fields:

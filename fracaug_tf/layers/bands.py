@@ -34,7 +34,7 @@ class BandLayer(RandomLayer):
     """
 
     rules = SCALE_RULES | {
-        "width_hz": Range(1, 384_000, search=(100, 1000), whole=True),
+        "width_hz": Range(1, 384_000, search=(100, 1000)),
         "num_bands": Range(1, 64, whole=True),
     }
     costly = True
@@ -65,11 +65,11 @@ class BandLayer(RandomLayer):
         self.configure(width_hz=width_hz)
         each = ends(self.width_hz)[1] + margins
         if num_bands is None:
-            self.configure(num_bands=(1, max(min(_DEFAULT_BANDS, room // each), 1)))
+            self.configure(num_bands=(1, max(min(_DEFAULT_BANDS, int(room // each)), 1)))
         if ends(self.num_bands)[1] * each > room:
             raise self.error(
                 f"the bands must fit in {room} Hz. Received up to {ends(self.num_bands)[1]} of "
-                f"{each} Hz each. Lower width_hz or num_bands."
+                f"{each:g} Hz each. Lower width_hz or num_bands."
             )
 
     def edit(self, batch: Batch, bands: Intervals, parameters: Batch) -> tf.Tensor:

@@ -55,7 +55,7 @@ class Number(Setting):
             and not (self.whole and float(value) % 1)
         ):
             form = self.FORM.format(kind="whole number" if self.whole else "number")
-            raise ValueError(f"must be {form} from {self.low:g} to {self.high:g}")
+            raise ValueError(f"must be {form} from {self.low} to {self.high}")
         return int(float(value)) if self.whole else float(value)
 
 

@@ -90,6 +90,7 @@ def test_layers_become_a_recipe_that_does_the_same(tmp_path):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.upper(),
+        CLEAN.replace("  ", "\t").replace(": 32", ':\xa0"32"'),
         "# My recipe\n\n---\n" + CLEAN.replace("\n", "  \n\n"),
         CLEAN.replace("0.001", "1e-3").replace("one_of", "One-Of"),
     ],

@@ -5,6 +5,7 @@ import csv
 import functools
 import io
 import itertools
+import math
 import os
 import re
 import unicodedata
@@ -17,6 +18,7 @@ from fracaug_tf.storage import from_cell
 
 MAX_MEGABYTES = 1024
 _HEADER_WITHIN_LINES = 50
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"}
 # Each column's names, the preferred one first.
 _COLUMNS = {
     "path": ("path", "filepath", "filename", "file", "audio", "slicefilename"),
@@ -130,8 +132,11 @@ def _file_finder(folder: Path) -> Callable[[str], Path]:
 
 
 def _fold_name(text: str) -> str:
-    whole = re.fullmatch(r"\+?0*([0-9]+)([.,]0+)?", text)
-    return whole[1] if whole else SPLIT_NAMES.get(text.casefold(), text.casefold())
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return SPLIT_NAMES.get(text.casefold(), text.casefold())
+    return "" if math.isnan(number) else str(int(number)) if number.is_integer() else text
 
 
 def _usual_spellings(values: list[str]) -> dict[str, str]:
@@ -163,13 +168,16 @@ def read_manifest(path: Path) -> list[Entry]:
 
     entries: dict[Path, Entry] = {}
     for row in rows:
+        row["fold"] = _fold_name(row.get("fold", ""))
+        if broken := [text for text in row.values() if text in _SPREADSHEET_ERRORS]:
+            raise ValueError(f"{path}, line {row['line']}: {broken[0]} is a spreadsheet error.")
         required = ("path", "label", "fold") if has_folds else ("path", "label")
         if blank := [column for column in required if not row[column]]:
             raise ValueError(f"{path}, line {row['line']}: the {blank[0]} is blank. Fill it in.")
         entry = Entry(
             find(row["path"]),
             labels[row["label"]],
-            _fold_name(row.get("fold", "")),
+            row["fold"],
             speakers[row.get("speaker", "")],
             row.get("recording", ""),
             find(row["source"]) if holds_copies and row.get("source") else None,

@@ -1,6 +1,7 @@
 """Decodes and resamples inside the graph with tensorflow-io."""
 
 import importlib
+import os
 import warnings
 from typing import Any
 
@@ -10,7 +11,7 @@ import tensorflow as tf
 
 from fracaug_tf.data.files import FileClips
 from fracaug_tf.layers.layout import scaled_pcm
-from fracaug_tf.ops.tensors import fit_last
+from fracaug_tf.ops.tensors import fit_last, pad_last
 
 # The encodings that it reads correctly, with its decoder and sample type for each.
 _DECODERS = {
@@ -22,6 +23,10 @@ _DECODERS = {
     ("FLAC", "PCM_24"): ("decode_flac", tf.int32),
     ("OGG", "VORBIS"): ("decode_vorbis", None),
 }
+
+
+# In samples at the lower of the two rates.
+_RESAMPLER_DELAY = 32
 
 
 def _import_tfio() -> Any:
@@ -48,12 +53,19 @@ def _encoding(path: Any) -> tuple[str, str] | str:
     encoding = ("WAV" if info.format == "WAVEX" else info.format, info.subtype)
     if encoding not in _DECODERS or info.endian == "BIG":
         return f"{info.format} {info.subtype}" + " (big-endian)" * (info.endian == "BIG")
-    if encoding[0] == "WAV":
-        with open(path, "rb") as file:
-            declared = int.from_bytes(file.read(8)[4:], "little")
-        if abs(declared + 8 - path.stat().st_size) > 1:
+    return (encoding[0] == "WAV" and _wav_quirk(path)) or encoding
+
+
+def _wav_quirk(path: Any) -> str | None:
+    end = path.stat().st_size
+    with open(path, "rb") as file:
+        if abs(int.from_bytes(file.read(12)[4:8], "little") + 8 - end) > 1:
             return "streamed WAV"
-    return encoding
+        while header := file.read(8):
+            if (size := int.from_bytes(header[4:], "little")) % 2:
+                return "WAV with a chunk of odd length"
+            file.seek(size, os.SEEK_CUR)
+    return None
 
 
 def decode_in_graph(clips: Any, rows: np.ndarray) -> tf.data.Dataset:
@@ -95,6 +107,12 @@ def decode_in_graph(clips: Any, rows: np.ndarray) -> tf.data.Dataset:
 
 def _resample(tfio: Any, mono: tf.Tensor, rate: tf.Tensor, sample_rate: int) -> tf.Tensor:
     def convert() -> tf.Tensor:
-        return tf.reshape(tfio.audio.resample(mono[:, None], rate, sample_rate), [-1])
+        # Its resampler delays the sound, and would drop that much of the end.
+        ratio = sample_rate / tf.cast(rate, tf.float64)
+        delay = tf.cast(tf.round(_RESAMPLER_DELAY * tf.maximum(ratio, 1.0)), tf.int32)
+        flush = tf.cast(2 * _RESAMPLER_DELAY * tf.maximum(1 / ratio, 1.0), tf.int32)
+        size = tf.cast(tf.round(tf.cast(tf.size(mono), tf.float64) * ratio), tf.int32)
+        resampled = tfio.audio.resample(pad_last(mono, 0, flush)[:, None], rate, sample_rate)
+        return tf.reshape(resampled, [-1])[delay : delay + size]
 
     return tf.cond(tf.equal(rate, sample_rate), lambda: mono, convert)

@@ -1,5 +1,6 @@
 """Reads and checks recipes. Nothing in a recipe file is ever run as code."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -24,6 +25,7 @@ RecipeLike = Recipe | AudioLayer | Mapping[str, Any] | storage.PathLike
 MAX_KILOBYTES = 64
 _MAX_DEPTH = 40
 _TOP_RULES = {
+    "version": Number(1, 10**6, whole=True),
     "copies": Number(1, 10_000, whole=True, optional=True),
     "sample_rate": SAMPLE_RATE,
     "seconds": Number(0.01, 600),
@@ -54,10 +56,13 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# YAML 1.1 reads 1e-3 as text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9]*\.?[0-9]+[eE][-+]?[0-9]+$"), "-+.0123456789"
-)
+def _as_numbers(value: Any) -> Any:
+    """Reads numbers that came as text: quoted ones, and 1e-3, which YAML 1.1 does not know."""
+    if isinstance(value, list):
+        return list(map(_as_numbers, value))
+    with contextlib.suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
 
 
 def _plain_name(name: object) -> str:
@@ -80,7 +85,7 @@ def _checked(settings: Any, rules: Mapping[str, Setting | None], owner: str) -> 
         if isinstance(value, str) and isinstance(rule, Choice):
             value = _plain_name(value)
         try:
-            checked[name] = rule.clean(value) if rule else value
+            checked[name] = rule.clean(_as_numbers(value)) if rule else value
         except ValueError as broken:
             hint = (
                 " Write a range as [low, high]."
@@ -130,7 +135,7 @@ def _check_order(stages: tuple[Stage, ...]) -> None:
 
 
 def _from_data(data: Any, name: str, home: Path) -> Recipe:
-    rules = {**_TOP_RULES, **dict.fromkeys(("version", "features", "stages"))}
+    rules = {**_TOP_RULES, **dict.fromkeys(("features", "stages"))}
     top = _checked({"stages": data} if isinstance(data, list) else data, rules, "the recipe")
     storage.check_version(top.pop("version", storage.FORMAT_VERSION), "it")
     feature_rules = Mel.all_rules() | Spectrogram.all_rules()
@@ -152,7 +157,8 @@ def _from_file(path: Path) -> Recipe:
     try:
         if path.stat().st_size > MAX_KILOBYTES << 10:
             raise ValueError(f"it is larger than the limit of {MAX_KILOBYTES} kB.")
-        data = yaml.load(path.read_text(encoding="utf-8-sig"), _Loader)
+        text = path.read_text(encoding="utf-8-sig").replace("\xa0", " ").expandtabs(2)
+        data = yaml.load(text, _Loader)
         return _from_data(data, path.stem, path.parent)
     except UnicodeDecodeError:
         raise ValueError(f"Recipe {path} is not UTF-8 text. Save it as UTF-8.") from None

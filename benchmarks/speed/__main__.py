@@ -77,7 +77,9 @@ def main():
         "skipping": lambda: arena.race(
             [(name, "tf.data", 32, 10) for name in ("pitch_shift", "rare", "one_of", "all_of")]
         ),
-        "fit": lambda: arena.race([("fit", who, 32, 3) for who in ("alone", "none", "fractional")]),
+        "fit": lambda: arena.race(
+            [("fit", who, 32, 3) for who in ("alone", "none", "fractional")], 8, max
+        ),
         "commands": commands.time_commands,
         "shards": commands.time_shards,
     }

@@ -123,7 +123,7 @@ def tables(results):
         "`OneOf` five pitch shifts",
         "`Compose` of the five",
     ]
-    fitting = ["The CNN on one batch in memory", "Fed with `none`", "Fed with `fractional`"]
+    fitting = ["The CNN on finished batches in memory", "Fed with `none`", "Fed with `fractional`"]
     return {
         "machine": results["machine"],
         "goals": _goals(results["layers"]),

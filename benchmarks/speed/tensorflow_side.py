@@ -11,6 +11,7 @@ import tensorflow as tf
 import fracaug_tf as fa
 from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
+from fracaug_tf.experiments.trainer import Schedule, Trainer
 
 warnings.simplefilter("ignore")
 
@@ -114,16 +115,21 @@ def _peer(name, who, batch, seconds):
     return lambda: tf.nest.flatten(step(inputs))[0][:1].numpy(), batch
 
 
-def _fit(recipe):
-    from fracaug_tf.experiments.trainer import Schedule, Trainer
-
+@functools.cache
+def _training():
+    """One network serves every feed, so that only the feed differs."""
     corpus = fa.load_corpus(sample_rate=PAPER_RATE, seconds=3)
     trainer, split = Trainer(corpus), corpus.split()
+    pipeline = trainer.pipeline(fa.load_recipe("fractional"), split)
+    return trainer, split, trainer.network(pipeline, split, Schedule())
+
+
+def _fit(recipe):
+    trainer, split, network = _training()
     pipeline = trainer.pipeline(fa.load_recipe(recipe.replace("alone", "none")), split)
-    network = trainer.network(pipeline, split, Schedule())
     dataset = trainer.augmented(pipeline, split.train, Schedule())
     if recipe == "alone":
-        dataset = tf.data.Dataset.from_tensors(next(iter(dataset))).repeat()
+        dataset = dataset.take(12).cache().repeat()
     return lambda: network.fit(dataset, steps_per_epoch=100, verbose=0, shuffle=False), 100 * 32
 
 

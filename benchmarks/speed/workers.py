@@ -84,11 +84,11 @@ class Arena:
             if _idle_ticks() - before >= 2.5 * os.cpu_count():
                 return
 
-    def race(self, keys):
-        """Times `(name, who, batch, seconds)` contenders in turn, and keeps the median round."""
+    def race(self, keys, rounds=ROUNDS, pick=statistics.median):
+        """Times `(name, who, batch, seconds)` contenders in turn, and picks a round of each."""
         first = {key: self.side(key[1]).ask("prepare", key)[0] for key in keys}
         rates = {key: [] for key in keys}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for key in keys:
                 rates[key].append(sum(self.side(key[1]).ask("time", key)))
                 self._settle()
@@ -96,8 +96,6 @@ class Arena:
             side.ask("forget")
         names = ("name", "who", "batch", "seconds")
         return [
-            dict(zip(names, key, strict=True))
-            | first[key]
-            | {"rate": statistics.median(rates[key])}
+            dict(zip(names, key, strict=True)) | first[key] | {"rate": pick(rates[key])}
             for key in keys
         ]

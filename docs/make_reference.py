@@ -24,7 +24,7 @@ def signature(name, target):
     parameters = [
         parameter.replace(annotation=inspect.Parameter.empty)
         for parameter in inspect.signature(
-            target.__init__ if inspect.isclass(target) else target
+            target.__init__ if target in fa.LAYERS.values() else target
         ).parameters.values()
         if parameter.name != "self"
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -134,6 +135,12 @@ class Corpus:
                 "or remove a fold column that divides them."
             )
         train, checked, test = map(self.subset, parts)
+        if unseen := [self.class_names[n] for n in np.setdiff1d(test.labels, train.labels)]:
+            warnings.warn(
+                f"With fold {name} held out, these classes have no training clips: "
+                f"{', '.join(unseen)}. They need more speakers or recordings.",
+                stacklevel=1,
+            )
         return Split(train, checked, test, name)
 
     def waveforms(self) -> Iterator[tuple[np.ndarray, int]]:

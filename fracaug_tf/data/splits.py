@@ -82,5 +82,6 @@ def split_clips(
         else:
             own = rest & original
             checked[own] = deal_groups(labels[own], groups[own], AUTOMATIC_FOLDS) == 0
-        checked &= original
+        # Training comes first where there is too little to spare any.
+        checked &= original & (rest & unrelated(checked)).any()
     return Parts(rest & unrelated(checked), checked, test)

@@ -12,6 +12,11 @@ from fracaug_tf.experiments.serving import load_model
 
 
 def _to_litert(model: keras.Model) -> bytes:
+    if None in model.input_shape[1:]:
+        raise ValueError(
+            f"LiteRT needs a fixed clip length. Received the input shape {model.input_shape}. "
+            "Build the model on keras.Input((samples,))."
+        )
     one_clip = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32, name="audio")
 
     traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(one_clip)

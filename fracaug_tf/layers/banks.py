@@ -18,6 +18,8 @@ _BLOCK = 512
 
 
 class Recording(NamedTuple):
+    """One mono clip for a `Bank`. Its numbers are as in a `Corpus`; -1 is unknown."""
+
     samples: np.ndarray
     label: int = -1
     speaker: int = -1

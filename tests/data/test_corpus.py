@@ -42,6 +42,19 @@ def test_automatic_folds_balance_the_classes(tmp_path):
     assert all(np.bincount(corpus.in_folds(f).labels).tolist() == [4, 1] for f in corpus.fold_names)
 
 
+def test_two_speakers_train_without_validation(tmp_path):
+    corpus = fa.load_corpus(write_set(tmp_path, [f"{c}/{s}/1.wav" for c in "ab" for s in "xy"]))
+    assert [len(part) for part in corpus.split()[:3]] == [2, 0, 2]
+    with pytest.raises(ValueError, match="needs validation clips"):
+        fa.tune(corpus)
+
+
+def test_a_class_that_cannot_be_learnt_is_named(tmp_path):
+    corpus = fa.load_corpus(write_set(tmp_path, ["a/x/1.wav", "b/y/1.wav"]))
+    with pytest.warns(UserWarning, match="no training clips: [ab]"):
+        corpus.split()
+
+
 def test_clutter_is_ignored(tmp_path):
     write_set(tmp_path, ["a/1.wav", "b/1.WAV", ".git/1.wav", "__MACOSX/a/1.wav"])
     for name in ("a/._1.wav", "a/notes.txt", ".DS_Store", "README.md"):

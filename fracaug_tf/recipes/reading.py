@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -159,7 +158,8 @@ def _from_file(path: Path) -> Recipe:
             raise ValueError(f"it is larger than the limit of {MAX_KILOBYTES} kB.")
         text = path.read_text(encoding="utf-8-sig").replace("\xa0", " ").expandtabs(2)
         data = yaml.load(text, _Loader)
-        return _from_data(data, path.stem, path.parent)
+        name = path.absolute().parent.name if path.stem == "recipe" else path.stem
+        return _from_data(data, name, path.parent)
     except UnicodeDecodeError:
         raise ValueError(f"Recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as cause:
@@ -180,8 +180,7 @@ def load_recipe(recipe: RecipeLike) -> Recipe:
     if (name := _plain_name(recipe)) in PRESETS and isinstance(recipe, str):
         return _from_data(PRESETS[name], name, Path.cwd())
     path = Path(recipe).expanduser()
-    if path.is_dir() and (path / "recipe.yaml").is_file():
-        return replace(_from_file(path / "recipe.yaml"), name=path.name)
+    path = path / "recipe.yaml" if path.is_dir() else path
     if not path.is_file():
         raise ValueError(
             f"Unknown recipe {str(recipe)!r}: it is neither a preset nor a file. "

@@ -73,7 +73,9 @@ def test_probability_and_parameters_are_drawn_per_example(name):
     changed = changed_rows(result, plain)
     assert 0.3 < changed.mean() < 0.62
     rows = result["audio"].numpy()
-    assert len({row.tobytes() for row in rows[changed]}) > 0.8 * changed.sum()
+    # An impulse response's only parameter is which recording it is.
+    possible = len(layer.bank) if name == "impulse_response" else changed.sum()
+    assert len({row.tobytes() for row in rows[changed]}) > 0.8 * possible
     untouched = (rows == plain["audio"].numpy()).reshape(256, -1).all(axis=1)
     assert untouched.mean() > 0.38 or layer.gives != layer.takes
 

@@ -63,8 +63,6 @@ def test_real_recordings_end_to_end(real_data, tmp_path):
         real_data / "fsdd/manifest.csv",
         "--recipe",
         "edaudio",
-        "--epochs",
-        8,
         "--out",
         tmp_path / "run",
     )

@@ -1,5 +1,6 @@
 import itertools
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -163,14 +164,16 @@ def test_donors_are_training_clips_of_every_class_and_speaker(corpus):
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_six_hours_of_noise_fit_in_bounded_memory(tmp_path):
     first = write_wav(tmp_path / "0.wav", noise(16000 * 24), 16000)
     for number in range(1, 900):
         (tmp_path / f"{number}.wav").hardlink_to(first)
     printed = run_python(
         """
-        import resource, sys, numpy as np, fracaug_tf as fa
-        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        import re, sys, numpy as np, fracaug_tf as fa
+        status = lambda: open("/proc/self/status").read()
+        peak = lambda: int(re.search(r"VmHWM:\\s+(\\d+)", status())[1]) // 1024
         before = peak()
         layer = fa.RandomBackgroundNoise(16000, fa.load_bank(sys.argv[1], 16000), probability=0.9)
         assert layer.augment(np.ones((8, 160000), "f"), 0).numpy().std() > 0

@@ -5,7 +5,6 @@ decide its augmentation, so it is the same on any machine and in any batch.
 """
 
 import itertools
-import math
 import tempfile
 import threading
 import weakref
@@ -20,6 +19,7 @@ from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.shards import ShardClips
 from fracaug_tf.layers import AudioLayer
 from fracaug_tf.layers.layout import Batch
+from fracaug_tf.ops.tensors import aligned_array
 
 Clip = tuple[np.ndarray, int]
 
@@ -38,13 +38,6 @@ class Feed(Protocol):
 def _shuffle(values: tf.Tensor, seed: int, turn: tf.Tensor) -> tf.Tensor:
     seeds = tf.stack([tf.constant(seed, tf.int64), turn])
     return tf.random.experimental.stateless_shuffle(values, seeds)
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An empty array on a 64-byte boundary, which TensorFlow takes over without a copy."""
-    size = math.prod(shape)
-    room = np.empty(size + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def transformed(clips: Iterable[Clip], layer: AudioLayer, batch_size: int = 16) -> Iterator[Clip]:
@@ -102,7 +95,7 @@ class CachedFeed:
 
     def _read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places = np.searchsorted(self._rows, rows)
-        batch = _aligned((len(rows), *self._shape))
+        batch = aligned_array((len(rows), *self._shape), np.float32)
         with self._lock:
             for place, values in zip(places, batch, strict=True):
                 self._file.seek(int(place) * values.nbytes)

@@ -11,7 +11,7 @@ from fracaug_tf.layers.base import RandomLayer
 from fracaug_tf.layers.draws import Draws
 from fracaug_tf.layers.layout import Batch
 from fracaug_tf.ops.splice import FADE_SECONDS
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims, settled, slices
+from fracaug_tf.ops.tensors import Size, aligned_array, as_float, ceil_div, dims, settled, slices
 
 # Each clip is followed by this much of its own start, so that a block can loop round its end.
 _BLOCK = 512
@@ -49,7 +49,7 @@ class Bank:
         self.sample_rate, self.class_names = sample_rate, tuple(class_names)
         self.folder = folder
         self.names: list[str] = []
-        packed, scales = bytearray(), []
+        pieces, scales, total = [], [], 0
         rows: list[tuple[int, ...]] = []
         for given in recordings:
             samples, *identity, name = given if isinstance(given, Recording) else Recording(given)
@@ -61,16 +61,22 @@ class Bank:
                 )
             self.names.append(name or str(len(rows)))
             scales.append(max(float(np.abs(samples).max()), 1e-20) / 32767)
-            rows.append((len(packed) // 2, len(samples), *identity))
+            rows.append((total, len(samples), *identity))
             pcm = np.rint(samples / scales[-1]).astype(np.int16)
-            packed += np.resize(pcm, len(pcm) + _BLOCK).tobytes()
+            pieces.append(np.concatenate([pcm, np.resize(pcm[:_BLOCK], _BLOCK)]))
+            total += len(pieces[-1])
         if not rows:
             raise ValueError("A bank needs at least one recording. Received none.")
         table = np.array(rows, np.int32).T
         self.offsets, self.lengths, self.labels, self.speakers, self.sources = table
         self._scales = np.array(scales, np.float32)
+        # Moving pieces one by one into memory that TensorFlow shares keeps a single copy alive.
+        packed = aligned_array((total,), np.int16)
+        for offset in reversed(self.offsets):
+            piece = pieces.pop()
+            packed[offset : offset + len(piece)] = piece
         with tf.init_scope():
-            self._samples = tf.constant(np.frombuffer(packed, np.int16))
+            self._samples = tf.experimental.dlpack.from_dlpack(packed.__dlpack__())
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -1,7 +1,9 @@
 """Small shape and indexing helpers shared by the ops."""
 
+import math
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 from tensorflow.compiler.xla import xla_data_pb2
@@ -20,6 +22,13 @@ def dims(tensor: tf.Tensor) -> list[Size]:
 
 def ceil_div(numerator: Size, denominator: Size) -> Size:
     return (numerator + denominator - 1) // denominator
+
+
+def aligned_array(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which TensorFlow can take over without a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def as_float(value: Any) -> tf.Tensor:

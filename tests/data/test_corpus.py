@@ -182,8 +182,7 @@ def test_six_hours_of_noise_fit_in_bounded_memory(tmp_path):
         tmp_path,
     )
     files, before, after = map(int, printed.split())
-    print(printed)
-    assert files > 300 and after - before < 450
+    assert files > 300 and after - before < 400
 
 
 def test_the_built_in_set_is_the_same_everywhere():

@@ -130,6 +130,8 @@ def tune(
         print("No trial beat training without augmentation, so the recipe has none.")
     elif best - baseline < found["noise"]:
         print(f"That is within noise (±{100 * found['noise']:.1f} points). Check it with compare.")
+    else:
+        print("The best of several trials flatters itself. Confirm the gain with compare.")
     print(f"Wrote {out / 'recipe.yaml'}. Pass it to train as --recipe.")
 
 

@@ -16,8 +16,8 @@ COMMANDS = {
     "train": ("--recipe none --epochs 8", "fracaug.json", "metrics.json"),
     "tune": ("--recipe specaugment --trials 2 --epochs 1", "runs/[!.]*.json", "recipe.yaml"),
     "compare": ("--recipes specaugment --folds 1 --epochs 1", "runs/[!.]*.json", "comparison.json"),
-    "augment": ("--recipe time_mask --copies 8", "low/s2/*.wav", "manifest.csv"),
-    "prepare": ("--seconds 300", "shard-*", "clips.npz"),
+    "augment": ("--recipe time_mask --copies 30", "low/s2/*.wav", "manifest.csv"),
+    "prepare": ("--sample-rate 768000", "shard-*", "clips.npz"),
 }
 
 
@@ -42,7 +42,7 @@ def test_a_killed_command_resumes(command, tones, tmp_path):
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert not list(out.rglob(".partial*"))
     if command == "augment":
-        fa.augment(tones, tmp_path / "whole", "time_mask", copies=8)
+        fa.augment(tones, tmp_path / "whole", "time_mask", copies=30)
         resumed, whole = (contents(folder) for folder in (out, tmp_path / "whole"))
         assert resumed == whole
 

@@ -13,11 +13,12 @@ import numpy as np
 import soundfile
 import soxr
 
+from fracaug_tf.layers.settings import SAMPLE_RATE
 from fracaug_tf.storage import PathLike
 
 MAX_HOURS = 12
 MAX_CHANNELS = 64
-MIN_RATE, MAX_RATE = 1000, 768_000
+MIN_RATE, MAX_RATE = SAMPLE_RATE.low, SAMPLE_RATE.high
 
 _FFMPEG_SUFFIXES = {".mp3", ".m4a", ".mp4", ".aac", ".webm"}
 _SNDFILE_SUFFIXES = {

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fracaug_tf.data.audio import Header, UnreadableAudio, check_sample_rate, read_pieces
+from fracaug_tf.data.audio import check_sample_rate, read_pieces
 from fracaug_tf.data.corpus import Corpus
-from fracaug_tf.data.files import read_headers
+from fracaug_tf.data.files import require_headers
 from fracaug_tf.data.layouts import audio_files
 from fracaug_tf.data.threads import ordered_map
 from fracaug_tf.layers import Bank, Recording
@@ -48,10 +48,8 @@ def load_bank(
     check_sample_rate(sample_rate)
     folder = Path(folder).expanduser()
     paths = audio_files(folder)
-    headers = read_headers(paths, verify=False)
-    if problems := [str(header) for header in headers if not isinstance(header, Header)]:
-        raise UnreadableAudio("Remove or repair these files:\n  " + "\n  ".join(problems))
-    lengths = [max(round(h.seconds * sample_rate), 1) for h in headers if isinstance(h, Header)]
+    headers = require_headers(paths, "Remove or repair these files:\n  ")
+    lengths = [max(round(header.seconds * sample_rate), 1) for header in headers]
     capacity = _capacity(max_megabytes)
     size = max(lengths) + 1 if sum(lengths) <= capacity else _EXCERPT_SECONDS * sample_rate
 

@@ -62,6 +62,14 @@ def read_headers(paths: list[Path], verify: bool) -> list[Header | UnreadableAud
     return list(ordered_map(functools.partial(attempt, verify=True), paths))
 
 
+def require_headers(paths: list[Path], complaint: str) -> list[Header]:
+    """Every file's header, or one error that lists the problems after `complaint`."""
+    results = read_headers(paths, verify=False)
+    if problems := [str(result) for result in results if isinstance(result, UnreadableAudio)]:
+        raise UnreadableAudio(complaint + "\n  ".join(problems))
+    return [result for result in results if isinstance(result, Header)]
+
+
 @dataclass(frozen=True)
 class FileClips:
     """Row `r` is segment `segments[r]` of file `files[r]`."""

@@ -12,7 +12,7 @@ from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.files import FileClips, count_clips, read_headers
 from fracaug_tf.data.layouts import list_data
 from fracaug_tf.data.listing import natural_order
-from fracaug_tf.storage import PathLike, read_marker
+from fracaug_tf.storage import PathLike
 
 MAX_CLIP_SECONDS = 600
 _DEFAULT_MAX_RATE = 22050
@@ -59,7 +59,7 @@ def load_corpus(
     if seconds is not None and not 0.01 <= seconds <= MAX_CLIP_SECONDS:
         raise ValueError(f"seconds must be 0.01 to {MAX_CLIP_SECONDS}. Received {seconds}.")
     path = builtin.folder() if path is None else Path(path).expanduser()
-    if path.is_dir() and read_marker(path).get("kind") == "prepare":
+    if shards.holds_shards(path):
         return _unchanged(shards.load_shards(path), path, sample_rate, seconds)
 
     listing = list_data(path)

@@ -133,6 +133,10 @@ def _write_shard(path: Path, clips: Iterator[np.ndarray], labels: np.ndarray) ->
         raise OSError(f"Cannot write a shard in {path.parent}: {cause.message}") from None
 
 
+def holds_shards(path: Path) -> bool:
+    return path.is_dir() and storage.read_marker(path).get("kind") == "prepare"
+
+
 def load_shards(folder: Path) -> Corpus:
     marker = storage.read_marker(folder)
     unfinished = "Run the same prepare command again."

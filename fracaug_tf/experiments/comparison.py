@@ -190,8 +190,10 @@ def compare(
     ]
     trainer = Trainer(corpus)
     named = _with_baseline(named, trainer, splits[0])
-    pipelines = [trainer.pipeline(recipe, splits[0]) for recipe in named.values()]
-    features = "log_mel" if pipelines[0].plain[-1].log else "mel"
+    # Building each recipe shows a missing donor or folder before any training; none is kept.
+    for recipe in named.values():
+        plain = trainer.pipeline(recipe, splits[0]).plain
+    features = "log_mel" if plain[-1].log else "mel"
 
     jobs = []
     for split, own_seed, name in itertools.product(

@@ -84,7 +84,7 @@ def augment_recording(
     keeps its end. `known` holds the recording's label, speaker, source and `clip_ids`.
     """
     fade = round(FADE_SECONDS * sample_rate)
-    growth = math.prod(getattr(inner, "max_growth", 1.0) for inner in layer.walk())
+    growth = layer.max_growth
     tails = [np.zeros(0, np.float32) for _ in sinks]
     parameters: list[list[dict[str, Any]]] = [[] for _ in sinks]
     for index, piece in enumerate(_overlapping(pieces, fade)):

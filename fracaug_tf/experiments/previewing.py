@@ -32,7 +32,7 @@ def before_and_after(
     layer: Compose, fields: dict[str, np.ndarray], sample_rate: int, title: str, seed: int
 ) -> tuple[Figure, np.ndarray | None]:
     """A figure of the first clip in `fields`, and its sound after the waveform layers, if any."""
-    growth = math.prod(getattr(inner, "max_growth", 1.0) for inner in layer.walk())
+    growth = layer.max_growth
     samples = fields["audio"].shape[1]
     padded = np.pad(fields["audio"], [(0, 0), (0, math.ceil(samples * growth) - samples)])
     fields = fields | {"audio": padded, "lengths": np.full(len(padded), samples)}

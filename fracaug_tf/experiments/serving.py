@@ -12,11 +12,11 @@ import keras
 import numpy as np
 
 from fracaug_tf import storage
-from fracaug_tf.data.audio import Header, UnreadableAudio, read_pieces
+from fracaug_tf.data.audio import Header, read_pieces
 from fracaug_tf.data.corpus import Corpus
-from fracaug_tf.data.files import count_clips, read_headers
+from fracaug_tf.data.files import count_clips, require_headers
 from fracaug_tf.data.layouts import audio_files
-from fracaug_tf.data.shards import load_shards
+from fracaug_tf.data.shards import holds_shards, load_shards
 from fracaug_tf.data.threads import ordered_map
 from fracaug_tf.layers import AudioLayer, Compose
 
@@ -98,11 +98,9 @@ class Prediction:
 def _file_clips(
     paths: list[Path], info: ModelInfo, samples: int
 ) -> Iterator[tuple[str, np.ndarray]]:
-    headers = read_headers(paths, verify=False)
-    if problems := [str(header) for header in headers if not isinstance(header, Header)]:
-        raise UnreadableAudio("Cannot read " + "\n  ".join(problems))
+    headers = require_headers(paths, "Cannot read ")
 
-    def read(job: tuple[Path, Any]) -> Iterable[tuple[str, np.ndarray]]:
+    def read(job: tuple[Path, Header]) -> Iterable[tuple[str, np.ndarray]]:
         path, header = job
         count = count_clips(header.seconds, samples / info.sample_rate, info.segment)
         pieces = itertools.islice(read_pieces(path, info.sample_rate, samples), count)
@@ -133,7 +131,7 @@ def predict(
     info, samples = model_info(model), model.input_shape[1]
     sources, files = [], []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if path.is_dir() and storage.read_marker(path).get("kind") == "prepare":
+        if holds_shards(path):
             sources.append(_shard_clips(path, info, samples))
         else:
             files += audio_files(path) if path.is_dir() else [path]

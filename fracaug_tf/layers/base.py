@@ -46,6 +46,11 @@ class AudioLayer(keras.layers.Layer):
     def gives(self) -> Domain:
         return self.takes
 
+    @property
+    def max_growth(self) -> float:
+        """The most that a clip's duration can be multiplied by."""
+        return 1.0
+
     def features(self, batch: Batch) -> Batch:
         """The fields that change even when augmentation is off."""
         return {}

@@ -1,6 +1,7 @@
 """Layers that combine layers, deciding per example."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -56,6 +57,10 @@ class Composer(RandomLayer):
     def chain(self) -> Sequence[AudioLayer]:
         """The layers that an example passes through at inference."""
         return self.layers
+
+    @property
+    def max_growth(self) -> float:
+        return math.prod(layer.max_growth for layer in self.layers)
 
     @property
     def time_last(self) -> bool:

@@ -97,7 +97,6 @@ class RateLayer(IntervalLayer):
 
     @property
     def max_growth(self) -> float:
-        """The most that a clip's duration can be multiplied by."""
         return max(1 + self.coverage * (self._most_slowing - 1), 1.0)
 
     @property

@@ -159,8 +159,9 @@ def compare(
     named = {
         name: o.with_noise(fa.load_recipe(name), noise, False) for name in o.listed(recipes) or ()
     }
-    tuned = next((recipe for recipe in named.values() if recipe.sample_rate), None)
-    corpus = o.load_data(fa, data, tuned, sample_rate, seconds, segment, skip_unreadable)
+    rate, length = fa.experiments.comparison.clip_settings(named.values())
+    stated = fa.Recipe(sample_rate=rate, seconds=length)
+    corpus = o.load_data(fa, data, stated, sample_rate, seconds, segment, skip_unreadable)
     result = fa.compare(
         corpus,
         named,

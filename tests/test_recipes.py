@@ -134,3 +134,16 @@ def test_a_recipe_cannot_run_code(read, tmp_path):
 def test_an_unknown_preset_suggests_one():
     with pytest.raises(ValueError, match="Did you mean 'fractional'"):
         fa.load_recipe("fractionl")
+
+
+def test_a_folder_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
+    reads, fingerprint = [], fa.storage.file_fingerprint
+    monkeypatch.setattr(
+        "fracaug_tf.storage.file_fingerprint", lambda paths: reads.append(1) or fingerprint(paths)
+    )
+    recipe = fa.load_recipe({"stages": [{"background_noise": {"folder": str(tmp_path)}}]})
+    write_wav(tmp_path / "hum.wav", noise(800), 8000)
+    first = recipe.fingerprint()
+    assert recipe.fingerprint() == first and len(reads) == 1
+    write_wav(tmp_path / "hum.wav", noise(900), 8000)
+    assert recipe.fingerprint() != first

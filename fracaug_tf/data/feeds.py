@@ -56,15 +56,16 @@ class CachedFeed:
     """Keeps every clip in a nameless temporary file.
 
     The system holds that in memory while there is room and on disk otherwise. It ends with the
-    process, so it can never be stale or half-written.
+    process, so it can never be stale or half-written. With `versions`, `clips` goes through the
+    rows that many times, and passes take the versions in turn.
     """
 
-    def __init__(self, rows: np.ndarray, clips: Iterable[Clip]) -> None:
-        self._rows, self._lengths = rows, np.zeros(len(rows), np.int32)
+    def __init__(self, rows: np.ndarray, clips: Iterable[Clip], versions: int = 1) -> None:
+        self._rows, self._lengths = rows, np.zeros(len(rows) * versions, np.int32)
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._shape: tuple[int, ...] = ()
-        with progress.bar("Reading clips", len(rows)) as advance:
+        with progress.bar("Reading clips", len(self._lengths)) as advance:
             for index, (values, length) in enumerate(clips):
                 if index and values.shape != self._shape:
                     raise ValueError(
@@ -78,7 +79,7 @@ class CachedFeed:
 
     def clips(self) -> Iterator[Clip]:
         for row in self._rows:
-            values, lengths = self._read(row[None])
+            values, lengths = self._read(row[None], 0)
             yield values[0], lengths[0]
 
     def in_order(self, rows: np.ndarray, batch_size: int) -> tf.data.Dataset:
@@ -93,8 +94,8 @@ class CachedFeed:
         numbers = tf.data.Dataset.range(_FOREVER).flat_map(one_pass)
         return numbers.batch(batch_size, drop_remainder=True).map(self._fetch)
 
-    def _read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places = np.searchsorted(self._rows, rows)
+    def _read(self, rows: np.ndarray, passes: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+        places = (np.searchsorted(self._rows, rows) + passes * len(self._rows)) % len(self._lengths)
         batch = aligned_array((len(rows), *self._shape), np.float32)
         with self._lock:
             for place, values in zip(places, batch, strict=True):
@@ -103,7 +104,9 @@ class CachedFeed:
         return batch, self._lengths[places]
 
     def _fetch(self, rows: tf.Tensor, passes: tf.Tensor) -> Batch:
-        audio, lengths = tf.numpy_function(self._read, [rows], [tf.float32, tf.int32], False)
+        audio, lengths = tf.numpy_function(
+            self._read, [rows, passes], [tf.float32, tf.int32], False
+        )
         audio.set_shape([rows.shape[0], *self._shape])
         lengths.set_shape(rows.shape)
         return {"audio": audio, "lengths": lengths, "rows": rows, "passes": passes}

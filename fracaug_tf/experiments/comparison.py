@@ -1,7 +1,7 @@
 """Cross-validates recipes against no augmentation."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -122,6 +122,12 @@ def _named_recipes(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> 
     return named
 
 
+def clip_settings(recipes: Collection[Recipe]) -> tuple[int | None, float | None]:
+    """The sample rate and the seconds, each from the first recipe that states it."""
+    rate = next((recipe.sample_rate for recipe in recipes if recipe.sample_rate), None)
+    return rate, next((recipe.seconds for recipe in recipes if recipe.seconds), None)
+
+
 def _with_baseline(named: dict[str, Recipe], trainer: Trainer, split: Any) -> dict[str, Recipe]:
     """Puts no augmentation first, on the features that the other recipes use."""
     if BASELINE in named and any(
@@ -184,7 +190,7 @@ def compare(
     schedule, named = Schedule(model, epochs, steps, batch_size, seed), _named_recipes(recipes)
     if out is not None:
         storage.check_free(out := Path(out), "compare")
-    corpus = as_corpus(data)
+    corpus = as_corpus(data, *clip_settings(named.values()))
     splits = [
         corpus.split(fold, validation=False) for fold in dict.fromkeys(folds or corpus.test_folds)
     ]

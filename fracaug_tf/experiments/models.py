@@ -1,10 +1,14 @@
 """The networks of the fractional-augmentation paper."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
+
+from fracaug_tf.ops import hashing
 
 # The paper's "weight decay 1e-3" is added to the gradient, which is an L2 penalty of half that.
 _PENALTY = 5e-4
@@ -37,6 +41,29 @@ class AsImage(keras.layers.Layer):
         return super().get_config() | {"smallest": self.smallest}
 
 
+@tf.function(jit_compile=True, autograph=False)
+def _dropout_factors(seed: tf.Tensor, count: Any, size: Any, rate: Any, dtype: str) -> tf.Tensor:
+    seed = tf.cast(seed, tf.uint64)
+    keys = hashing.mix(hashing.mix(hashing.mix(seed[0], 0), seed[1]), tf.range(count))
+    kept = hashing.to_uniform(hashing.mix(keys[:, None], tf.range(size))) >= rate
+    return tf.cast(tf.where(kept, 1 / (1 - rate), 0.0), dtype)
+
+
+@keras.saving.register_keras_serializable("fracaug_tf")
+class HashedDropout(keras.layers.Dropout):
+    """Dropout drawn from our hash, because TensorFlow's generator takes much of a CPU step."""
+
+    def call(self, inputs: Any, training: bool | None = False) -> Any:
+        sizes = tuple(inputs.shape[1:])
+        # Sizes that vary would each be compiled.
+        if not (training and keras.backend.backend() == "tensorflow" and all(sizes)):
+            return super().call(inputs, training=training)
+        seed, shape = self.seed_generator.next(), tf.shape(inputs)
+        size, rate = tf.constant(math.prod(sizes)), tf.constant(self.rate, tf.float32)
+        factors = _dropout_factors(seed, shape[0], size, rate, inputs.dtype.name)
+        return inputs * tf.reshape(factors, shape)
+
+
 def _penalised(layer_class: Any, *args: Any, **kwargs: Any) -> keras.layers.Layer:
     penalty = keras.regularizers.L2(_PENALTY)
     return layer_class(*args, kernel_regularizer=penalty, bias_regularizer=penalty, **kwargs)
@@ -65,7 +92,7 @@ def paper_cnn(
         x = _penalised(keras.layers.Conv2D, channels, 3)(x)
         if channels < 128:
             x = keras.layers.MaxPooling2D(3)(x)
-        x = keras.layers.Dropout(0.3)(keras.layers.ReLU()(x))
+        x = HashedDropout(0.3)(keras.layers.ReLU()(x))
     x = keras.layers.GlobalAveragePooling2D()(x)
     x = keras.layers.Dropout(0.5)(_penalised(keras.layers.Dense, dense_units, "relu")(x))
     return keras.Model(inputs, _classify(x, num_classes), name="paper_cnn")

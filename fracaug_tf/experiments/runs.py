@@ -29,10 +29,11 @@ class Runs:
         hp: Any = None,
     ) -> dict[str, Any]:
         """The scores on the split's `"validation"` or `"test"` clips, and the run's identity."""
-        trainer = self.trainer
+        trainer, policy = self.trainer, keras.config.dtype_policy().name
 
         def prepare() -> tuple[Any, keras.Model]:
             keras.backend.clear_session()
+            keras.config.set_dtype_policy(policy)
             pipeline = trainer.pipeline(recipe, split)
             return pipeline, trainer.network(pipeline, split, schedule, hp)
 
@@ -47,7 +48,7 @@ class Runs:
             "steps": schedule.total_steps(len(split.train) * (recipe.copies or 1)),
             "batch_size": schedule.batch_size,
             "seed": schedule.seed,
-        }
+        } | ({} if policy == "float32" else {"precision": policy})
         path = self._folder and self._folder / f"{storage.fingerprint(identity)}.json"
         if path and path.is_file():
             return storage.read_json(path)

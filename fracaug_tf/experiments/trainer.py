@@ -20,6 +20,8 @@ from fracaug_tf.layers.runner import CLIP_IDS, COPY_NUMBERS
 from fracaug_tf.recipes import Recipe, load_recipe
 
 _SCORING_BATCH = 32
+# This many log-Mel copies take about twice the room of the cached spectra.
+_MOST_STORED_COPIES = 8
 
 
 def require_positive(**counts: int | None) -> None:
@@ -57,6 +59,7 @@ class Pipeline:
     rest: Compose
     plain: list[AudioLayer]
     copies: int | None
+    clean_finish: float
 
 
 def _identity(layers: Sequence[AudioLayer]) -> tuple[str, ...]:
@@ -91,7 +94,8 @@ class Trainer:
                 ) from None
         whole = recipe.build(split.train, banks=banks)
         fixed, rest = whole.divided()
-        return Pipeline(list(fixed.layers), rest, whole.without_randomness(), recipe.copies)
+        plain = whole.without_randomness()
+        return Pipeline(list(fixed.layers), rest, plain, recipe.copies, recipe.clean_finish)
 
     def feed(self, fixed: list[AudioLayer]) -> Feed:
         """Every clip after `fixed`, made from the furthest-processed cache that leads there."""
@@ -123,16 +127,27 @@ class Trainer:
                 numbers = {CLIP_IDS: rows + passes * 2**32}
             return pipeline.rest.augment(batch | numbers, schedule.seed)
 
-        feed = self.feed(pipeline.fixed)
-        dataset = self._finished(
-            feed.shuffled(part.rows, schedule.batch_size, schedule.seed), augment
-        )
-        if schedule.data_service:
+        def endless(feed: Feed, process: Any, seed: int) -> tf.data.Dataset:
+            dataset = self._finished(feed.shuffled(part.rows, schedule.batch_size, seed), process)
+            if not schedule.data_service:
+                return dataset
             if not isinstance(feed, ShardFeed):
                 raise ValueError("The tf.data service reads shards. Run fracaug prepare first.")
             service = tf.data.experimental.service
             sharing = service.ShardingPolicy.DYNAMIC
-            dataset = dataset.apply(service.distribute(sharing, schedule.data_service))
+            return dataset.apply(service.distribute(sharing, schedule.data_service))
+
+        feed, copies = self.feed(pipeline.fixed), pipeline.copies or 0
+        steps = schedule.total_steps(len(part) * (copies or 1))
+        reused = steps * schedule.batch_size >= 2 * copies * len(part)
+        storable = isinstance(feed, CachedFeed) and not pipeline.rest.mixes_examples
+        if 0 < copies <= _MOST_STORED_COPIES and reused and storable:
+            dataset = endless(self._stored(feed, part, augment, copies), dict, schedule.seed)
+        else:
+            dataset = endless(feed, augment, schedule.seed)
+        if clean_steps := round(pipeline.clean_finish * steps):
+            finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31)
+            dataset = dataset.take(steps - clean_steps).concatenate(finish)
         return dataset.prefetch(2)
 
     def network(
@@ -164,10 +179,13 @@ class Trainer:
         epochs = max(count for count in range(1, schedule.epochs + 1) if steps % count == 0)
         callbacks = [keras.callbacks.TerminateOnNaN(), *(fit_options.pop("callbacks", None) or ())]
         checked = self.clean(pipeline, split.validation) if validate and split.validation else None
+        # keras-tuner's Hyperband resumes part-way, and must still reach the clean finish.
+        left = steps - fit_options.get("initial_epoch", 0) * (steps // epochs)
+        batches = self.augmented(pipeline, split.train, replace(schedule, steps=max(left, 1)))
         with progress.bar(description, steps) as advance:
             step = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_, **__: advance(1))
             history = network.fit(
-                self.augmented(pipeline, split.train, schedule),
+                batches,
                 epochs=epochs,
                 steps_per_epoch=steps // epochs,
                 validation_data=checked,
@@ -191,6 +209,17 @@ class Trainer:
             "weighted_f1": float(f1),
             "confusion": metrics.confusion_matrix(part.labels, guesses, labels=classes).tolist(),
         }
+
+    def _stored(self, feed: Feed, part: Corpus, augment: Any, copies: int) -> CachedFeed:
+        """Every fixed copy of every clip, made once."""
+
+        def made(copy: tf.Tensor) -> tf.data.Dataset:
+            batches = feed.in_order(part.rows, _SCORING_BATCH)
+            numbered = batches.map(lambda batch: batch | {"passes": batch["passes"] + copy})
+            return self._finished(numbered, augment)
+
+        batches = tf.data.Dataset.range(copies).flat_map(made).as_numpy_iterator()
+        return CachedFeed(part.rows, ((x, len(x)) for batch, _ in batches for x in batch), copies)
 
     def _finished(self, batches: tf.data.Dataset, process: Any) -> tf.data.Dataset:
         corpus = self.corpus

@@ -85,8 +85,20 @@ def _folder_bank(folder: str, sample_rate: int, fingerprint: str) -> Bank:
     return load_bank(folder, sample_rate)
 
 
+# Searches and comparisons build many recipes in a row on one training split.
+_training_bank = functools.lru_cache(maxsize=1)(donor_bank)
+
+
+@functools.lru_cache(maxsize=8)
+def _content_fingerprint(paths: tuple[Path, ...], stamps: tuple) -> str:
+    return storage.file_fingerprint(paths)
+
+
 def _folder_fingerprint(folder: str) -> str:
-    return storage.file_fingerprint(audio_files(Path(folder)))
+    """Reads the recordings again only if one of them has been touched."""
+    paths = tuple(audio_files(Path(folder)))
+    stamps = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths))
+    return _content_fingerprint(paths, stamps)
 
 
 @dataclass(frozen=True)
@@ -98,6 +110,8 @@ class Recipe:
         features: Settings such as `num_mels`, for every stage that takes them.
         copies: Trains on this many fixed versions of each clip rather than fresh draws.
         sample_rate: With `seconds`, how the command line loads data for this recipe.
+        clean_finish: The share of training, at its end, for which `train`, `tune` and `compare`
+            turn augmentation off. The layers from `build` know nothing of it.
     """
 
     stages: tuple[Stage, ...] = ()
@@ -106,6 +120,7 @@ class Recipe:
     sample_rate: int | None = None
     seconds: float | None = None
     name: str = field(default="recipe", compare=False)
+    clean_finish: float = 0.0
 
     def walk(self) -> Iterator[Stage]:
         for stage in self.stages:
@@ -125,9 +140,8 @@ class Recipe:
         return any(stage.uses_training_clips for stage in self.walk())
 
     def to_data(self) -> dict[str, Any]:
-        optional = {
-            key: getattr(self, key) for key in ("sample_rate", "seconds", "copies", "features")
-        }
+        keys = ("sample_rate", "seconds", "copies", "clean_finish", "features")
+        optional = {key: getattr(self, key) for key in keys}
         return {
             "version": storage.FORMAT_VERSION,
             **{key: value for key, value in optional.items() if value},
@@ -179,7 +193,6 @@ class Recipe:
             None if seconds is None else round(seconds * rate),
         )
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
-        donors = functools.cache(donor_bank)
 
         def bank_for(stage: Stage) -> Bank:
             if folder := stage.settings.get("folder"):
@@ -187,7 +200,7 @@ class Recipe:
             if training is None or not stage.uses_training_clips:
                 needed = "a training corpus" if stage.uses_training_clips else "a 'folder' setting"
                 raise ValueError(f"The stage {stage.name} needs recordings. Give it {needed}.")
-            return donors(training)
+            return _training_bank(training)
 
         def make(stage: Stage) -> AudioLayer:
             layer_class = stage.layer_class

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import scipy.stats
@@ -78,3 +79,22 @@ def test_recipes_with_different_features_are_refused(corpus):
     recipes = {"a": "specaugment", "b": {"features": {"num_mels": 20}, "stages": ["gain"]}}
     with pytest.raises(ValueError, match="different features"):
         fa.compare(corpus, recipes)
+
+
+def test_a_path_is_loaded_as_the_recipe_asks(tones, tmp_path):
+    recipe = {"seconds": 0.25, "sample_rate": 4000, "stages": ["gain"]}
+    loaded = fa.load_corpus(tones, sample_rate=4000, seconds=0.25)
+    for data in (tones, loaded):
+        fa.compare(data, [recipe], folds=[1], out=tmp_path, **QUICK)
+    assert len(list((tmp_path / "runs").iterdir())) == 2
+
+
+def test_runs_keep_the_precision_policy_and_are_stored_under_it(corpus, tmp_path, monkeypatch):
+    seen, fit = [], Trainer.fit
+    monkeypatch.setattr(
+        Trainer, "fit", lambda *a, **k: seen.append(a[1].compute_dtype) or fit(*a, **k)
+    )
+    for policy in ("mixed_bfloat16", "float32"):
+        keras.config.set_dtype_policy(policy)
+        fa.compare(corpus, ["specaugment"], folds=[1], steps=1, out=tmp_path)
+    assert seen == ["bfloat16"] * 2 + ["float32"] * 2

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import fracaug_tf as fa
-from fracaug_tf.experiments.models import MODELS
+from fracaug_tf.experiments.models import MODELS, HashedDropout
 from fracaug_tf.experiments.trainer import Schedule, Trainer
 from tests.helpers import contents, noise, tiny_model, tone, write_wav
 
@@ -32,6 +32,21 @@ def test_the_cnn_follows_features_of_unknown_length():
         lambda n: (tf.random.normal((2, n)), [0, 1])
     )
     assert np.isfinite(model.fit(batches, verbose=0).history["loss"][0])
+
+
+@pytest.mark.oldest
+def test_dropout_draws_every_value_independently_and_only_in_training():
+    layer, ones = HashedDropout(0.3, seed=0), tf.ones((8, 50, 50, 8))
+    with tf.GradientTape() as tape:
+        tape.watch(ones)
+        first = layer(ones, training=True)
+    np.testing.assert_array_equal(tape.gradient(first, ones), first)
+    np.testing.assert_allclose(np.unique(first), [0, 1 / 0.7], rtol=1e-6)
+    dropped, again = first.numpy() == 0, layer(ones, training=True).numpy() == 0
+    assert dropped.mean() == pytest.approx(0.3, abs=0.005)
+    for other in (again, *(np.roll(dropped, 1, axis) for axis in range(4))):
+        assert (dropped & other).mean() == pytest.approx(0.09, abs=0.005)
+    np.testing.assert_array_equal(layer(ones), ones)
 
 
 @pytest.mark.oldest
@@ -113,6 +128,39 @@ def test_each_clip_has_as_many_versions_as_its_recipe_says(corpus, name, version
     assert len({row.tobytes() for x, _ in passes for row in x.numpy()}) == versions * len(
         split.train
     )
+
+
+@pytest.mark.oldest
+def test_stored_copies_equal_those_made_on_the_way(corpus):
+    split, trainer = corpus.split(), Trainer(corpus)
+    pipeline = trainer.pipeline(fa.load_recipe("paper_3_3"), split)
+    made, stored = (
+        trainer.augmented(pipeline, split.train, Schedule(steps=steps)).take(15)
+        for steps in (1, 1000)
+    )
+    for (x, y), (same_x, same_y) in zip(made, stored, strict=True):
+        np.testing.assert_allclose(same_x, x, atol=1e-3)
+        np.testing.assert_array_equal(same_y, y)
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize(("first_epoch", "loud_epochs"), [(0, 6), (4, 3)])
+def test_a_clean_finish_turns_augmentation_off_for_the_last_steps(corpus, first_epoch, loud_epochs):
+    def loudness(y_true, y_pred):
+        return keras.ops.mean(y_pred)
+
+    split, trainer = corpus.split(), Trainer(corpus)
+    recipe = fa.load_recipe({"clean_finish": 0.25, "stages": [{"gain": {"gain_db": 100}}]})
+    inputs = keras.Input((None, None))
+    level = keras.ops.mean(inputs, axis=[1, 2])[:, None] + keras.ops.zeros((1, 3))
+    probe = keras.Model(inputs, level)
+    probe.compile(loss=loudness)
+    pipeline, schedule = trainer.pipeline(recipe, split), Schedule(epochs=8, steps=16)
+    fitted = trainer.fit(
+        probe, pipeline, split, schedule, validate=False, initial_epoch=first_epoch
+    )
+    loud = [loss > 40 for loss in fitted.history["loss"]]
+    assert loud == [True] * loud_epochs + [False] * (8 - first_epoch - loud_epochs)
 
 
 def test_every_kind_of_stage_trains_together(corpus):

@@ -30,6 +30,8 @@ SETTINGS = {
     "mel_warp": {"alpha": 0.2},
     "fractional_mask": {"alpha": 0.03},
     "vtlp": {"factor": 0.75},
+    "mel_gain": {"drift_db": [-30, 30]},
+    "mel_background": {"snr_db": 5},
     "mixup": {"alpha": 50},
 }
 

@@ -94,6 +94,20 @@ def _praat(name):
     return lambda audio: call(Sound(audio.astype(float), RATE), *command)
 
 
+def mel_gain(mel):
+    points = random.uniform(-15, 15) + np.random.uniform(-7, 7, 4)
+    line = np.interp(np.linspace(0, 3, len(mel)), range(4), points)
+    return mel + line.astype(np.float32)[:, None]
+
+
+def mel_background(mel):
+    nepers = np.float32(np.log(10) / 10)
+    power = np.exp(mel * nepers)
+    other = power[::-1]  # Stands for a batch mate, whose power is needed anyway.
+    factor = np.float32(10 ** -random.uniform(0.5, 2.5)) * (level := power.mean()) / level
+    return np.log(power + factor * other) / nepers
+
+
 def one_clip(name, who):
     if who == "audiomentations":
         transform = _audiomentations(name)
@@ -107,6 +121,8 @@ def one_clip(name, who):
         "cached": lambda power: mask(log_mel(power, random.choice(pool)), random.uniform(0, 0.1)),
         "vtlp": lambda power: log_mel(power, random.choice(pool)),
         "fractional_mask": lambda mel: mask(mel, random.uniform(0, 0.1)),
+        "mel_gain": mel_gain,
+        "mel_background": mel_background,
         "mel_warp": lambda mel: mel @ random.choice(pool)[:128],
     }[name]
 

@@ -80,7 +80,10 @@ def augment(
     copies = (recipe.copies or 1) if copies is None else copies
     require_positive(copies=copies)
     if mixers := [stage.name for stage in recipe.walk() if stage.layer_class.mixes_examples]:
-        raise ValueError(f"{mixers[0]} mixes labels, and a manifest holds one. Use it in training.")
+        raise ValueError(
+            f"{mixers[0]} mixes the clips of a batch, and a copy has one source and one label. "
+            "Use it in training."
+        )
     marker = storage.check_free(out, "augment")
     if not isinstance(data, Corpus):
         data = load_corpus(data, sample_rate=sample_rate, require_labels=False)

@@ -57,7 +57,7 @@ class HyperModel(keras_tuner.HyperModel):
     def baseline(self) -> Recipe:
         """The same features with no augmentation."""
         stages = () if self.trainer.corpus.stored_features else map(Stage.from_layer, self.plain)
-        return replace(self.start, stages=tuple(stages), copies=None, clean_finish=0.0, name="none")
+        return replace(self.start, stages=tuple(stages), copies=None, clean_steps=0, name="none")
 
     def values(self, hp: keras_tuner.HyperParameters) -> dict[str, Span]:
         return {knob.name: knob.value(hp) for knob in self.knobs}

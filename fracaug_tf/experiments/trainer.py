@@ -59,7 +59,7 @@ class Pipeline:
     rest: Compose
     plain: list[AudioLayer]
     copies: int | None
-    clean_finish: float
+    clean_steps: int
 
 
 def _identity(layers: Sequence[AudioLayer]) -> tuple[str, ...]:
@@ -95,7 +95,7 @@ class Trainer:
         whole = recipe.build(split.train, banks=banks)
         fixed, rest = whole.divided()
         plain = whole.without_randomness()
-        return Pipeline(list(fixed.layers), rest, plain, recipe.copies, recipe.clean_finish)
+        return Pipeline(list(fixed.layers), rest, plain, recipe.copies, recipe.clean_steps)
 
     def feed(self, fixed: list[AudioLayer]) -> Feed:
         """Every clip after `fixed`, made from the furthest-processed cache that leads there."""
@@ -145,7 +145,7 @@ class Trainer:
             dataset = endless(self._stored(feed, part, augment, copies), dict, schedule.seed)
         else:
             dataset = endless(feed, augment, schedule.seed)
-        if clean_steps := round(pipeline.clean_finish * steps):
+        if clean_steps := min(pipeline.clean_steps, steps // 2):
             finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31)
             dataset = dataset.take(steps - clean_steps).concatenate(finish)
         return dataset.prefetch(2)
@@ -179,7 +179,7 @@ class Trainer:
         epochs = max(count for count in range(1, schedule.epochs + 1) if steps % count == 0)
         callbacks = [keras.callbacks.TerminateOnNaN(), *(fit_options.pop("callbacks", None) or ())]
         checked = self.clean(pipeline, split.validation) if validate and split.validation else None
-        # keras-tuner's Hyperband resumes part-way, and must still reach the clean finish.
+        # keras-tuner's Hyperband resumes part-way, and must still reach the clean steps.
         left = steps - fit_options.get("initial_epoch", 0) * (steps // epochs)
         batches = self.augmented(pipeline, split.train, replace(schedule, steps=max(left, 1)))
         with progress.bar(description, steps) as advance:

@@ -18,6 +18,7 @@ from fracaug_tf.layers.everyday import (
 from fracaug_tf.layers.features import Mel, Spectrogram
 from fracaug_tf.layers.insertion import RandomBackgroundNoise, RandomSpeakerInsertion
 from fracaug_tf.layers.masks import RandomFractionalMask, SpecAugment
+from fracaug_tf.layers.mel_levels import RandomMelBackground, RandomMelGain
 from fracaug_tf.layers.mixing import MixUp, SpecMix
 from fracaug_tf.layers.registry import LAYERS, register
 from fracaug_tf.layers.segments import (
@@ -49,6 +50,8 @@ __all__ = [
     "RandomGain",
     "RandomImpulseResponse",
     "RandomLayer",
+    "RandomMelBackground",
+    "RandomMelGain",
     "RandomMelWarp",
     "RandomPitchShift",
     "RandomSegmentRemoval",

@@ -148,6 +148,8 @@ class Composer(RandomLayer):
         }
         if len(rates) > 1:
             raise self.error(f"layers must share one sample_rate. Received {sorted(rates)}.")
+        if len({layer.log for layer in inside if "log" in layer.settings}) > 1:
+            raise self.error("layers must agree on log. Received both True and False.")
         spectral = [layer for layer in inside if "time_axis" in layer.settings]
         transforms = [layer for layer in inside if isinstance(layer, Spectrogram)]
         if len({layer.time_last for layer in spectral + transforms}) > 1:

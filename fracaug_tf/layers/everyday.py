@@ -18,7 +18,7 @@ from fracaug_tf.ops.filters import convolve
 from fracaug_tf.ops.shift import shift
 from fracaug_tf.ops.tensors import as_float, dim, zero_padding
 
-_GAIN_DB = Range(-120, 120, search=(-18, 18), neutral=0.0)
+GAIN_DB = Range(-120, 120, search=(-18, 18), neutral=0.0)
 
 
 @register("gain")
@@ -33,7 +33,7 @@ class RandomGain(RandomLayer):
         0.1
     """
 
-    rules = {"gain_db": _GAIN_DB}
+    rules = {"gain_db": GAIN_DB}
 
     def __init__(self, gain_db: Span = (-6.0, 6.0), **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -143,7 +143,7 @@ class RandomEqualizer(FilteringLayer):
         TensorShape([2, 8000])
     """
 
-    rules = {"gain_db": _GAIN_DB, "num_bands": Number(2, 64, whole=True)}
+    rules = {"gain_db": GAIN_DB, "num_bands": Number(2, 64, whole=True)}
 
     def __init__(
         self, sample_rate: int, gain_db: Span = (-6.0, 6.0), num_bands: int = 7, **kwargs: Any

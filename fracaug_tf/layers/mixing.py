@@ -22,6 +22,12 @@ def _mix(values: tf.Tensor, partner: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
     return values + per_example(share, values) * (tf.gather(values, partner) - values)
 
 
+def sample_partner(draws: Draws, batch: Batch) -> tf.Tensor:
+    """For each row, the number of another."""
+    count = dim(batch["audio"], 0)
+    return (tf.range(count) + 1 + draws.below("partner", count - 1)) % count
+
+
 class MixingLayer(RandomLayer):
     """Class numbers become one-hot rows, with augmentation off too, so one loss serves both."""
 
@@ -56,10 +62,6 @@ class MixingLayer(RandomLayer):
             fields["labels"] = tf.one_hot(tf.reshape(batch["labels"], [-1]), self.num_classes)
         return fields
 
-    def sample_partner(self, draws: Draws, batch: Batch) -> tf.Tensor:
-        count = dim(batch["audio"], 0)
-        return (tf.range(count) + 1 + draws.below("partner", count - 1)) % count
-
     def mixed_targets(self, batch: Batch, partner: tf.Tensor, share: tf.Tensor) -> Batch:
         return {key: _mix(part, partner, share) for key, part in self.features(batch).items()}
 
@@ -89,7 +91,7 @@ class MixUp(MixingLayer):
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         share = draws.beta("share", self.alpha)
-        return {"partner": self.sample_partner(draws, batch), "share": tf.minimum(share, 1 - share)}
+        return {"partner": sample_partner(draws, batch), "share": tf.minimum(share, 1 - share)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         partner, share = parameters["partner"], parameters["share"]
@@ -138,7 +140,7 @@ class SpecMix(MixingLayer, StripedLayer):
         self.configure(mode=mode)
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
-        partner = {"partner": self.sample_partner(draws, batch)}
+        partner = {"partner": sample_partner(draws, batch)}
         if self.mode == "specmix":
             return partner | super().sample(draws, batch)
         side = tf.sqrt(draws.uniform("area", count=1))

@@ -35,6 +35,16 @@ def _mask(**settings: Any) -> dict[str, Any]:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "none": {"stages": []},
+    # docs/accuracy.md says how this was chosen, and what it gains.
+    "recommended": {
+        "clean_steps": 500,
+        "stages": [
+            {"mel_background": {"probability": 0.5}},
+            "mel_gain",
+            "fractional_mask",
+            {"specaugment": {"probability": 0.5}},
+        ],
+    },
     "fractional": {"stages": [{"one_of": [_warp(), _mask()]}]},
     "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _mask(num_alphas=5)]}]},
     "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _warp(num_alphas=5)]}]},

@@ -26,7 +26,7 @@ _MAX_DEPTH = 40
 _TOP_RULES = {
     "version": Number(1, 10**6, whole=True),
     "copies": Number(1, 10_000, whole=True, optional=True),
-    "clean_finish": Number(0, 0.9),
+    "clean_steps": Number(0, 10**9, whole=True),
     "sample_rate": SAMPLE_RATE,
     "seconds": Number(0.01, 600),
 }

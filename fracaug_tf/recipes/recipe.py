@@ -110,8 +110,8 @@ class Recipe:
         features: Settings such as `num_mels`, for every stage that takes them.
         copies: Trains on this many fixed versions of each clip rather than fresh draws.
         sample_rate: With `seconds`, how the command line loads data for this recipe.
-        clean_finish: The share of training, at its end, for which `train`, `tune` and `compare`
-            turn augmentation off. The layers from `build` know nothing of it.
+        clean_steps: `train`, `tune` and `compare` end on this many steps without augmentation,
+            or half of all steps if that is fewer. The layers from `build` know nothing of it.
     """
 
     stages: tuple[Stage, ...] = ()
@@ -120,7 +120,7 @@ class Recipe:
     sample_rate: int | None = None
     seconds: float | None = None
     name: str = field(default="recipe", compare=False)
-    clean_finish: float = 0.0
+    clean_steps: int = 0
 
     def walk(self) -> Iterator[Stage]:
         for stage in self.stages:
@@ -140,7 +140,7 @@ class Recipe:
         return any(stage.uses_training_clips for stage in self.walk())
 
     def to_data(self) -> dict[str, Any]:
-        keys = ("sample_rate", "seconds", "copies", "clean_finish", "features")
+        keys = ("sample_rate", "seconds", "copies", "clean_steps", "features")
         optional = {key: getattr(self, key) for key in keys}
         return {
             "version": storage.FORMAT_VERSION,

@@ -117,7 +117,7 @@ def test_an_hour_is_streamed_without_clicks(tmp_path):
 
 
 def test_label_mixing_is_refused_offline(tones, tmp_path):
-    with pytest.raises(ValueError, match="mixes labels"):
+    with pytest.raises(ValueError, match="mixes the clips"):
         fa.augment(tones, tmp_path, {"stages": ["mixup"]})
 
 

@@ -144,13 +144,14 @@ def test_stored_copies_equal_those_made_on_the_way(corpus):
 
 
 @pytest.mark.oldest
-@pytest.mark.parametrize(("first_epoch", "loud_epochs"), [(0, 6), (4, 3)])
-def test_a_clean_finish_turns_augmentation_off_for_the_last_steps(corpus, first_epoch, loud_epochs):
+@pytest.mark.parametrize(("first_epoch", "loud_epochs"), [(0, 6), (6, 1)])
+@pytest.mark.filterwarnings("ignore:The model does not have any trainable weights")
+def test_clean_steps_end_the_training_and_take_at_most_half(corpus, first_epoch, loud_epochs):
     def loudness(y_true, y_pred):
         return keras.ops.mean(y_pred)
 
     split, trainer = corpus.split(), Trainer(corpus)
-    recipe = fa.load_recipe({"clean_finish": 0.25, "stages": [{"gain": {"gain_db": 100}}]})
+    recipe = fa.load_recipe({"clean_steps": 4, "stages": [{"gain": {"gain_db": 100}}]})
     inputs = keras.Input((None, None))
     level = keras.ops.mean(inputs, axis=[1, 2])[:, None] + keras.ops.zeros((1, 3))
     probe = keras.Model(inputs, level)

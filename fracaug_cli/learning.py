@@ -14,7 +14,8 @@ from fracaug_cli.startup import library
 def train(
     data: o.OptionalData = None,
     recipe: Annotated[
-        str | None, Option(help="A preset or a file. Default: fractional; none for copies.")
+        str | None,
+        Option(help="A preset or a file. Default: recommended from 4,000 steps, else none."),
     ] = None,
     epochs: o.Epochs = 30,
     seed: o.Seed = 0,
@@ -56,6 +57,12 @@ def train(
         f"Trained with the recipe {metrics['recipe']} on {clips['train']} clips, keeping "
         f"{clips['validation']} more for validation."
     )
+    least = fa.experiments.training.AUGMENT_FROM_STEPS
+    if not recipe and metrics["steps"] < least and not corpus.is_copy.any():
+        print(
+            f"Augmentation was off, as it tends to hurt a run of only {metrics['steps']:,} steps. "
+            f"--steps {least} or --recipe recommended turns it on."
+        )
     if unused := len(corpus) - sum(clips.values()):
         print(f"Left out {unused} clips that share a speaker or recording with held-out ones.")
     print(

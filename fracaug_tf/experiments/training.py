@@ -15,7 +15,8 @@ from fracaug_tf.experiments.serving import assemble
 from fracaug_tf.experiments.trainer import Schedule, Trainer
 from fracaug_tf.recipes import RecipeLike, load_recipe
 
-DEFAULT_RECIPE = "fractional"
+# In shorter runs, augmentation cost accuracy; see docs/accuracy.md.
+AUGMENT_FROM_STEPS = 4000
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ def train(
 
     Args:
         data: A corpus or its path; the built-in set by default.
-        recipe: A preset's name, a file, a `Recipe` or layers. By default `"fractional"`, or
-            `"none"` for the output of `augment`.
+        recipe: A preset's name, a file, a `Recipe` or layers. By default `"recommended"` from
+            4,000 steps; `"none"` for shorter runs, and for the output of `augment`.
         model: `"paper_cnn"`, `"paper_cnn_256"`, `"resnet18"`, or a function that builds a Keras
             model on `(frames, bins)` and takes any of `num_classes`, `input_shape` and `hp`.
         steps: A total that overrides the one `epochs` implies.
@@ -56,14 +57,16 @@ def train(
         data_service: The address of a tf.data service dispatcher, for shards.
     """
     schedule = Schedule(model, epochs, steps, batch_size, seed, data_service)
-    chosen = load_recipe(DEFAULT_RECIPE if recipe is None else recipe)
+    chosen = load_recipe("none" if recipe is None else recipe)
     if out is not None:
         storage.check_free(out := Path(out), "train")
         if (out / "metrics.json").exists() and not overwrite:
             raise storage.refuse_overwrite(out, "a trained model")
     corpus = as_corpus(data, chosen.sample_rate, chosen.seconds)
-    recipe = load_recipe("none") if recipe is None and corpus.is_copy.any() else chosen
     split, trainer = corpus.split(test_fold, validation), Trainer(corpus)
+    long_enough = schedule.total_steps(len(split.train)) >= AUGMENT_FROM_STEPS
+    augment = recipe is None and long_enough and not corpus.is_copy.any()
+    recipe = load_recipe("recommended") if augment else chosen
     pipeline = trainer.pipeline(recipe, split)
     network = trainer.network(pipeline, split, schedule)
     if out is not None:

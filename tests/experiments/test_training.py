@@ -164,6 +164,12 @@ def test_clean_steps_end_the_training_and_take_at_most_half(corpus, first_epoch,
     assert loud == [True] * loud_epochs + [False] * (8 - first_epoch - loud_epochs)
 
 
+def test_only_a_long_run_is_augmented_by_default(corpus, monkeypatch):
+    monkeypatch.setattr("fracaug_tf.experiments.training.AUGMENT_FROM_STEPS", 4)
+    used = [fa.train(corpus, model=tiny_model, steps=n).metrics["recipe"] for n in (3, 4)]
+    assert used == ["none", "recommended"]
+
+
 def test_every_kind_of_stage_trains_together(corpus):
     stages = [
         "speaker_insertion",

@@ -35,6 +35,8 @@ def train(
 ) -> None:
     """Train a classifier and score it on a held-out fold."""
     fa, out = library(), out or o.unused_folder("train")
+    from fracaug_tf.experiments.training import AUGMENT_FROM_STEPS
+
     chosen = o.with_noise(fa.load_recipe(recipe or "none"), noise)
     corpus = o.load_data(fa, data, chosen, sample_rate, seconds, segment, skip_unreadable)
     metrics = fa.train(
@@ -57,11 +59,10 @@ def train(
         f"Trained with the recipe {metrics['recipe']} on {clips['train']} clips, keeping "
         f"{clips['validation']} more for validation."
     )
-    least = fa.experiments.training.AUGMENT_FROM_STEPS
-    if not recipe and metrics["steps"] < least and not corpus.is_copy.any():
+    if not recipe and metrics["steps"] < AUGMENT_FROM_STEPS and not corpus.is_copy.any():
         print(
             f"Augmentation was off, as it tends to hurt a run of only {metrics['steps']:,} steps. "
-            f"--steps {least} or --recipe recommended turns it on."
+            f"--steps {AUGMENT_FROM_STEPS} or --recipe recommended turns it on."
         )
     if unused := len(corpus) - sum(clips.values()):
         print(f"Left out {unused} clips that share a speaker or recording with held-out ones.")
@@ -163,10 +164,12 @@ def compare(
 ) -> None:
     """Cross-validate recipes against no augmentation, and say which really help."""
     fa = library()
+    from fracaug_tf.experiments.comparison import clip_settings
+
     named = {
         name: o.with_noise(fa.load_recipe(name), noise, False) for name in o.listed(recipes) or ()
     }
-    rate, length = fa.experiments.comparison.clip_settings(named.values())
+    rate, length = clip_settings(named.values())
     stated = fa.Recipe(sample_rate=rate, seconds=length)
     corpus = o.load_data(fa, data, stated, sample_rate, seconds, segment, skip_unreadable)
     result = fa.compare(

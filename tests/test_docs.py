@@ -3,6 +3,7 @@
 import doctest
 import re
 import shlex
+import shutil
 
 import keras_tuner
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import typer
 
 import fracaug_tf as fa
+from benchmarks.accuracy import tables
 from docs import make_reference
 from fracaug_cli.main import app
 from tests.helpers import ROOT, run_python
@@ -60,3 +62,10 @@ def test_docstring_examples_hold(target):
     example = doctest.DocTestParser().get_doctest(target.__doc__, names, target.__name__, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted and not failed
+
+
+def test_the_accuracy_tables_come_from_the_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = shutil.copy(tables.PAGE, tmp_path / "accuracy.md")
+    tables.write(page)
+    assert page.read_text(encoding="utf-8") == tables.PAGE.read_text(encoding="utf-8"), "make docs"

@@ -14,6 +14,7 @@ from benchmarks.speed import cases
 from benchmarks.speed.workers import ONE_THREAD
 
 FRACAUG = [sys.executable, "-m", "fracaug_cli"]
+RECIPE = ["--recipe", "fractional"]
 PEER = [sys.executable, "-m", "benchmarks.speed.offline_peer"]
 
 
@@ -81,7 +82,7 @@ def time_commands():
 
         data, quick = [root / "urban500", "--seconds", 3], ["--epochs", 2]
         for title, arguments in {
-            "`train`, 2 epochs on the 500 files": ["train", *data, *quick],
+            "`train`, 2 epochs on the 500 files": ["train", *data, *quick, *RECIPE],
             "`tune`, 2 such trials": ["tune", *data, *quick, "--trials", 2],
             "`compare`, 2 such runs": ["compare", *data, *quick, "--folds", 1],
             "`prepare`, the 500 files": ["prepare", *data],
@@ -105,6 +106,6 @@ def time_shards():
             options = ["--steps", 100, "--epochs", 1, "--out", root / "run"]
             yield timed(
                 f"`train`, 100 steps from shards of {clips}",
-                [*FRACAUG, "train", root / "shards", *options],
+                [*FRACAUG, "train", root / "shards", *options, *RECIPE],
             )
             shutil.rmtree(root)

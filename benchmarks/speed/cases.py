@@ -57,8 +57,8 @@ CASES = {
     "specaugment": Case("SpecAugment", "mel", ("torchaudio", "tensorflow-io"), 1),
     "vtlp": Case("VTLP from spectra", "power", ("NumPy and SciPy",)),
     "mel_warp": Case("Mel warp", "mel", ("SciPy",)),
-    "mel_gain": Case("Mel gain", "mel", ("NumPy",)),
-    "mel_background": Case("Mel background", "mel", ("NumPy",)),
+    "mel_gain": Case("Mel gain", "mel", ("NumPy and SciPy",)),
+    "mel_background": Case("Mel background", "mel", ("NumPy and SciPy",)),
     "mixup": Case("MixUp", "mel", ("Keras",)),
     "specmix": Case("SpecMix", "mel", ("Keras",)),
 }

@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN = .venv/bin
 PYTEST = -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test lint test-real test-oldest test-install bench docs
+.PHONY: demo test test-slow lint test-real test-oldest test-install bench docs
 
 # Each environment is made on first use, and again when pyproject.toml changes.
 .venv/.demo: EXTRA =
 .venv/.dev: EXTRA = [dev]
-.venv-oldest/.ready: EXTRA = [tfio,test]
 .venv-bench/.ready: EXTRA = [bench]
-.venv/.demo .venv/.dev .venv-oldest/.ready .venv-bench/.ready: pyproject.toml
+.venv/.demo .venv/.dev .venv-bench/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q -e ".$(EXTRA)"
+	touch $@
+
+# Every dependency at the lowest version that pyproject.toml declares.
+.venv-oldest/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	sed -nE '/^dependencies/,/^]/s/^ *"([a-z-]+)>=([0-9.]+).*/\1==\2/p' $< > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install -q -c $(@D)/lowest.txt -e ".[tfio,test]"
 	touch $@
 
 demo: .venv/.demo
@@ -19,7 +25,10 @@ demo: .venv/.demo
 	$(BIN)/fracaug train --recipe runs/demo-tune/recipe.yaml --out runs/demo --overwrite
 
 test: .venv/.dev
-	$(BIN)/python $(PYTEST) -m "not real_data and not install"
+	$(BIN)/python $(PYTEST) -m "not real_data and not install and not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/python $(PYTEST) -m "slow and not real_data"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

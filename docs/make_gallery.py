@@ -9,9 +9,9 @@ from PIL import Image
 import fracaug_tf as fa
 from fracaug_tf import plots
 from fracaug_tf.data.builtin import SAMPLE_RATE, generate_call
-from fracaug_tf.experiments.previewing import before_and_after
-from fracaug_tf.layers.banks import BankLayer
 from fracaug_tf.layers.composers import Composer
+from fracaug_tf.layers.core.recordings import BankLayer
+from fracaug_tf.offline.preview import before_and_after
 
 DOCS = Path(__file__).parent
 # Stronger than the defaults, where those would be hard to see.

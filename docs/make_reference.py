@@ -7,14 +7,14 @@ from pathlib import Path
 
 import fracaug_tf as fa
 from fracaug_tf.layers.bands import BandLayer
-from fracaug_tf.layers.intervals import IntervalLayer
+from fracaug_tf.layers.core.intervals import IntervalLayer
 from fracaug_tf.layers.settings import Number
 
 PAGE = Path(__file__).with_name("api.md")
 BASES = [fa.AudioLayer, fa.RandomLayer, fa.SpectrogramLayer, IntervalLayer, BandLayer]
 METHODS = {
     "AudioLayer": ["augment", "augment_and_report", "infer"],
-    "Corpus": ["split", "dataset", "waveforms", "in_folds", "subset"],
+    "Corpus": ["describe", "split", "dataset", "waveforms", "in_folds", "subset"],
     "HyperModel": ["recipe"],
     "Recipe": ["build", "save"],
 }

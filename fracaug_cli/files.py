@@ -43,10 +43,10 @@ def augment(
 ) -> None:
     """Write augmented copies of a data set, as a corpus that train accepts."""
     fa = library()
-    from fracaug_tf.experiments.expansion import always_applied
+    from fracaug_tf.offline.augment import always_applied
 
     chosen = o.with_noise(always_applied(recipe), noise)
-    corpus = o.load_data(fa, data, chosen, sample_rate, seconds, segment, skip_unreadable, False)
+    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable, False)
     result = fa.augment(
         corpus, out, chosen, copies=copies, seed=seed, sample_rate=sample_rate, overwrite=overwrite
     )
@@ -66,14 +66,9 @@ def preview(
 ) -> None:
     """Write a before-and-after figure of one file, and audio to listen to."""
     fa = library()
-    written = fa.preview(
-        file,
-        o.with_noise(fa.load_recipe(recipe), noise),
-        out or o.unused_folder("preview"),
-        seed=seed,
-        corpus=data and fa.load_corpus(data),
-        overwrite=overwrite,
-    )
+    chosen, corpus = o.with_noise(fa.load_recipe(recipe), noise), data and fa.load_corpus(data)
+    with o.output_folder(out, "preview") as folder:
+        written = fa.preview(file, chosen, folder, seed=seed, corpus=corpus, overwrite=overwrite)
     print(f"Wrote {', '.join(map(str, written))}.")
 
 
@@ -88,7 +83,7 @@ def prepare(
 ) -> None:
     """Decode a data set into TFRecord shards, which the other commands stream."""
     fa = library()
-    corpus = o.load_data(fa, data, None, sample_rate, seconds, segment, skip_unreadable)
+    corpus = o.load_data(data, [], sample_rate, seconds, segment, skip_unreadable)
     shards = fa.prepare(corpus, out, overwrite=overwrite)
     print(f"Wrote {len(shards.clips.paths)} shards to {out}.")
 

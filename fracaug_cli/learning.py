@@ -1,7 +1,5 @@
 """The commands that train models."""
 
-import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,43 +32,35 @@ def train(
     skip_unreadable: o.Skip = False,
 ) -> None:
     """Train a classifier and score it on a held-out fold."""
-    fa, out = library(), out or o.unused_folder("train")
-    from fracaug_tf.experiments.training import AUGMENT_FROM_STEPS
-
+    fa = library()
     chosen = o.with_noise(fa.load_recipe(recipe or "none"), noise)
-    corpus = o.load_data(fa, data, chosen, sample_rate, seconds, segment, skip_unreadable)
-    metrics = fa.train(
-        corpus,
-        chosen if recipe else None,
-        model=model,
-        epochs=epochs,
-        steps=steps,
-        batch_size=batch_size,
-        seed=seed,
-        test_fold=test_fold,
-        validation=validation,
-        out=out,
-        overwrite=overwrite,
-        data_service=data_service,
-    ).metrics
-    clips, speakers = metrics["clips"], metrics["test_speakers"]
-    who = f", speakers {', '.join(speakers)}" if 0 < len(speakers) <= 6 else ""
-    print(
-        f"Trained with the recipe {metrics['recipe']} on {clips['train']} clips, keeping "
-        f"{clips['validation']} more for validation."
-    )
-    if not recipe and metrics["steps"] < AUGMENT_FROM_STEPS and not corpus.is_copy.any():
-        print(
-            f"Augmentation was off, as it tends to hurt a run of only {metrics['steps']:,} steps. "
-            f"--steps {AUGMENT_FROM_STEPS} or --recipe recommended turns it on."
-        )
-    if unused := len(corpus) - sum(clips.values()):
-        print(f"Left out {unused} clips that share a speaker or recording with held-out ones.")
+    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable)
+    with o.output_folder(out, "train") as folder:
+        metrics = fa.train(
+            corpus,
+            chosen if recipe else None,
+            model=model,
+            epochs=epochs,
+            steps=steps,
+            batch_size=batch_size,
+            seed=seed,
+            test_fold=test_fold,
+            validation=validation,
+            out=folder,
+            overwrite=overwrite,
+            data_service=data_service,
+            announce=o.say,
+        ).metrics
     print(
         f"Held-out accuracy: {metrics['accuracy']:.1%}, weighted F1 {metrics['weighted_f1']:.3f} "
-        f"({clips['test']} clips of fold {metrics['test_fold']}{who})"
+        f"({metrics['clips']['test']} clips of fold {metrics['test_fold']})"
     )
-    print(f"Wrote {out / 'model.keras'}, with its metrics and figures.")
+    print(
+        f"Always guessing the commonest class would score {metrics['majority_accuracy']:.1%}. "
+        f"With every tested class counting alike, the model scores "
+        f"{metrics['balanced_accuracy']:.1%}."
+    )
+    print(f"Wrote {folder / 'model.keras'}, with its metrics and figures.")
 
 
 def _parse_range(text: str) -> tuple[str, tuple[float, float]]:
@@ -108,8 +98,8 @@ def tune(
     """Search a recipe's ranges on validation clips, and write the best recipe."""
     space, fa = dict(map(_parse_range, ranges or ())), library()
     chosen = o.with_noise(fa.load_recipe(recipe), noise)
-    corpus = o.load_data(fa, data, chosen, sample_rate, seconds, segment, skip_unreadable)
-    fa.tune(
+    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable)
+    found = fa.tune(
         corpus,
         chosen,
         method=method,
@@ -122,18 +112,18 @@ def tune(
         test_fold=test_fold,
         out=out,
         overwrite=overwrite,
-    )
-    if "chief" not in os.environ.get("KERASTUNER_TUNER_ID", "chief"):
+        announce=o.say,
+    ).tuning
+    if found is None:
         print("This worker is done. The chief writes the recipe.")
         return
-    found = json.loads((out / "trials.json").read_text(encoding="utf-8"))
     best, baseline = found["best"]["score"], found["baseline_score"]
     print(
         f"Validation accuracy: {best:.1%} for the best of {len(found['trials'])} trials, "
         f"{baseline:.1%} with no augmentation."
     )
-    if found["failed_trials"]:
-        print(f"{found['failed_trials']} more trials failed.")
+    if failures := found["failures"]:
+        print(f"{len(failures)} more trials failed. The last said: {failures[-1]}")
     if not found["augmentation_won"]:
         print("No trial beat training without augmentation, so the recipe has none.")
     elif best - baseline < found["noise"]:
@@ -164,14 +154,8 @@ def compare(
 ) -> None:
     """Cross-validate recipes against no augmentation, and say which really help."""
     fa = library()
-    from fracaug_tf.experiments.comparison import clip_settings
-
-    named = {
-        name: o.with_noise(fa.load_recipe(name), noise, False) for name in o.listed(recipes) or ()
-    }
-    rate, length = clip_settings(named.values())
-    stated = fa.Recipe(sample_rate=rate, seconds=length)
-    corpus = o.load_data(fa, data, stated, sample_rate, seconds, segment, skip_unreadable)
+    named = {name: fa.load_recipe(name).with_noise(noise) for name in o.listed(recipes) or ()}
+    corpus = o.load_data(data, named.values(), sample_rate, seconds, segment, skip_unreadable)
     result = fa.compare(
         corpus,
         named,
@@ -185,6 +169,7 @@ def compare(
         batch_size=batch_size,
         out=out,
         overwrite=overwrite,
+        announce=o.say,
     )
     print(f"{result}\nWrote every run, the change per class and a plot to {out}.")
 
@@ -210,13 +195,14 @@ def reproduce(
     """Run the fractional paper's table, or EDAudio's protocol, on your copy of the data."""
     if paper not in ("fractional", "edaudio"):
         raise ValueError(f"The paper must be fractional or edaudio. Received {paper!r}.")
-    fa = library()
-    from fracaug_tf.experiments import protocols
+    library()
+    from fracaug_tf.recipes.presets import EDAUDIO_SECONDS
+    from fracaug_tf.studies import protocols
 
-    common = {"steps": steps, "overwrite": overwrite}
+    common = {"steps": steps, "overwrite": overwrite, "announce": o.say}
     if paper == "edaudio":
-        rate, length = sample_rate or protocols.EDAUDIO_RATE, seconds or protocols.EDAUDIO_SECONDS
-        corpus = o.load_data(fa, data, None, rate, length, True, skip_unreadable)
+        rate, length = sample_rate or protocols.EDAUDIO_RATE, seconds or EDAUDIO_SECONDS
+        corpus = o.load_data(data, [], rate, length, True, skip_unreadable)
         runs = {"folds": o.listed(folds) or corpus.test_folds[-1:], "seeds": seeds or 50}
         print(
             protocols.reproduce_edaudio(
@@ -224,7 +210,7 @@ def reproduce(
             )
         )
         return
-    corpus = o.load_data(fa, data, None, sample_rate, seconds, None, skip_unreadable)
+    corpus = o.load_data(data, [], sample_rate, seconds, None, skip_unreadable)
     for row, result in protocols.reproduce_paper(
         corpus,
         out,

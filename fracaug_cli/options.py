@@ -1,13 +1,22 @@
 """The options that several commands share, and what they load."""
 
-import itertools
+import contextlib
+import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_DATA_HELP = "Class folders, a manifest, UrbanSound8K, ESC-50 or shards."
+_DATA_HELP = "Class folders, a table of labels, a public data set as downloaded, or shards."
 _CLIPS = "Reading the data"
+# Written out, because the library takes seconds to import. A test holds it to the library's.
+PRESETS_HELP = (
+    "Presets: none, recommended, fractional, paper_mask, paper_warp, paper_3_3, specaugment, "
+    "edaudio, pitch_shift, background_noise, segment_swap, segment_removal, time_mask, "
+    "speaker_insertion, time_stretch, speed, volume, time_reverse, frequency_mask, "
+    "frequency_insertion, frequency_swap."
+)
 
 Data = Annotated[Path, Argument(help=_DATA_HELP)]
 OptionalData = Annotated[Path | None, Argument(help=f"{_DATA_HELP} Default: the built-in set.")]
@@ -24,7 +33,11 @@ Folds = Annotated[str | None, Option(help="Folds to test on, as 1,2. Default: al
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 SampleRate = Annotated[
-    int | None, Option(help="Default: the files' own, up to 22050.", rich_help_panel=_CLIPS)
+    int | None,
+    Option(
+        help="Default: the files' own, up to 22050 unless the sound is higher.",
+        rich_help_panel=_CLIPS,
+    ),
 ]
 Seconds = Annotated[
     float | None, Option(help="Clip length. Default: fits 95% of files.", rich_help_panel=_CLIPS)
@@ -33,7 +46,7 @@ Segment = Annotated[
     bool | None,
     Option(
         "--segment/--crop",
-        help="Cut longer files into clips, or keep their start. Default: segment above 30 s.",
+        help="Cut longer files into clips, or keep their start. Default: segment.",
         rich_help_panel=_CLIPS,
     ),
 ]
@@ -46,39 +59,41 @@ def listed(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
-def unused_folder(name: str) -> Path:
-    return next(p for n in itertools.count(1) if not (p := Path("runs", f"{name}-{n}")).exists())
+say = functools.partial(print, flush=True)
 
 
-def with_noise(recipe: Any, noise: Path | None, required: bool = True) -> Any:
-    if noise is None:
-        return recipe
-    if required and not any(stage.name == "background_noise" for stage in recipe.walk()):
+def output_folder(out: Path | None, name: str) -> contextlib.AbstractContextManager[Path]:
+    from fracaug_tf.storage import next_folder
+
+    return contextlib.nullcontext(out) if out else next_folder(Path("runs"), name)
+
+
+def with_noise(recipe: Any, noise: Path | None) -> Any:
+    if noise and not any(stage.name == "background_noise" for stage in recipe.walk()):
         raise ValueError(f"--noise needs a background_noise stage, and {recipe.name} has none.")
-    folder = {"folder": str(noise.absolute())}
-    return recipe.mapped(lambda stage: folder if stage.name == "background_noise" else {})
+    return recipe.with_noise(noise)
 
 
 def load_data(
-    fa: Any,
     data: Path | None,
-    recipe: Any,
+    recipes: Iterable[Any],
     sample_rate: int | None,
     seconds: float | None,
     segment: bool | None,
     skip_unreadable: bool,
     require_labels: bool = True,
 ) -> Any:
-    """Loads a corpus as the options, or else the recipe, ask, and says what it holds."""
-    corpus = fa.load_corpus(
+    """Loads a corpus as the options, or else the recipes, ask, and says what was understood."""
+    from fracaug_tf.recipes.origins import corpus_for
+
+    corpus = corpus_for(
         data,
-        sample_rate=getattr(recipe, "sample_rate", None) if sample_rate is None else sample_rate,
-        seconds=getattr(recipe, "seconds", None) if seconds is None else seconds,
+        recipes,
+        sample_rate=sample_rate,
+        seconds=seconds,
         segment=segment,
         skip_unreadable=skip_unreadable,
         require_labels=require_labels,
     )
-    print(f"{data or 'The built-in set'}: {corpus}", flush=True)
-    for problem in corpus.skipped:
-        print(f"Skipped {problem}")
+    say(f"{data or 'The built-in set'}: {corpus.describe()}")
     return corpus

@@ -8,10 +8,8 @@ from fracaug_tf.data.audio import load_audio
 from fracaug_tf.data.banks import donor_bank, load_bank
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.loading import load_corpus
-from fracaug_tf.data.pipelines import augment_dataset, map_fn
 from fracaug_tf.data.shards import prepare
-from fracaug_tf.experiments.models import paper_cnn, resnet18
-from fracaug_tf.experiments.serving import load_model, model_info, predict
+from fracaug_tf.data.tf_data import augment_dataset, map_fn
 from fracaug_tf.layers import (
     LAYERS,
     AudioLayer,
@@ -53,35 +51,38 @@ from fracaug_tf.layers import (
     SpectrogramLayer,
     register,
 )
+from fracaug_tf.models.papers import paper_cnn, resnet18
 from fracaug_tf.recipes import PRESETS, Recipe, load_recipe
+from fracaug_tf.serving.predict import predict
+from fracaug_tf.serving.trained import load_model, model_info
 
 if TYPE_CHECKING:
-    from fracaug_tf.experiments.comparison import compare
-    from fracaug_tf.experiments.expansion import augment
-    from fracaug_tf.experiments.exporting import export
-    from fracaug_tf.experiments.hypermodel import HyperModel
-    from fracaug_tf.experiments.previewing import preview
-    from fracaug_tf.experiments.training import train
-    from fracaug_tf.experiments.tuning import tune
+    from fracaug_tf.offline.augment import augment
+    from fracaug_tf.offline.preview import preview
+    from fracaug_tf.serving.export import export
+    from fracaug_tf.studies.compare import compare
+    from fracaug_tf.studies.hypermodel import HyperModel
+    from fracaug_tf.studies.tune import tune
+    from fracaug_tf.training.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These bring in keras-tuner, SciPy or Matplotlib, which a served model does not need.
 _ON_FIRST_USE = {
-    "HyperModel": "hypermodel",
-    "augment": "expansion",
-    "compare": "comparison",
-    "export": "exporting",
-    "preview": "previewing",
-    "train": "training",
-    "tune": "tuning",
+    "HyperModel": "studies.hypermodel",
+    "augment": "offline.augment",
+    "compare": "studies.compare",
+    "export": "serving.export",
+    "preview": "offline.preview",
+    "train": "training.train",
+    "tune": "studies.tune",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module 'fracaug_tf' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fracaug_tf.experiments.{_ON_FIRST_USE[name]}"), name)
+    return getattr(importlib.import_module(f"fracaug_tf.{_ON_FIRST_USE[name]}"), name)
 
 
 __all__ = [

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -11,11 +12,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 FORMAT_VERSION = 1
 MARKER = "fracaug.json"
 PathLike = str | os.PathLike[str]
 
-_PARTIAL = ".partial-"
+_PARTIAL, _LOCK = ".partial-", ".lock"
 _FORMULA = re.compile(r"(?![+-][0-9.]+$)'*[=+\-@\t\r]")
 
 
@@ -54,7 +57,7 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8"))
     except ValueError as cause:
         raise ValueError(f"{path} is damaged ({cause}). Delete it and run again.") from None
-    check_version(content.get("version"), path)
+    check_version(content.get("version") if isinstance(content, dict) else None, path)
     return content
 
 
@@ -93,7 +96,7 @@ def read_marker(folder: Path) -> dict[str, Any]:
     return read_json(folder / MARKER) if (folder / MARKER).is_file() else {}
 
 
-def check_free(folder: Path, kind: str) -> dict[str, Any]:
+def _check_free(folder: Path, kind: str) -> dict[str, Any]:
     """Refuses a folder that holds anything but this command's results. Returns its marker."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"The output must be a folder, and {folder} is a file.")
@@ -102,6 +105,61 @@ def check_free(folder: Path, kind: str) -> dict[str, Any]:
         owner = f"the results of {marker['kind']}" if marker else "other files"
         raise FileExistsError(f"{folder} holds {owner}. Choose a new or empty output folder.")
     return marker
+
+
+@contextlib.contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Makes a folder, and takes away again whatever is left empty."""
+    new = list(itertools.takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            for path in new:
+                path.rmdir()
+
+
+@contextlib.contextmanager
+def next_folder(parent: Path, name: str) -> Iterator[Path]:
+    """A new `name-N` in `parent`, which no other process gets too."""
+    with _made(parent):
+        for folder in (parent / f"{name}-{number}" for number in itertools.count(1)):
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                break
+        try:
+            yield folder
+        finally:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+def _is_shared() -> bool:
+    """Distributed tuners write to one folder together."""
+    return "KERASTUNER_TUNER_ID" in os.environ
+
+
+@contextlib.contextmanager
+def occupied(folder: Path | None, kind: str) -> Iterator[dict[str, Any]]:
+    """Keeps other commands out of a result folder, and yields its marker. A kill frees it."""
+    if folder is None or _is_shared():
+        yield _check_free(folder, kind) if folder else {}
+        return
+    _check_free(folder, kind)
+    with _made(folder):
+        try:
+            held = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
+        except filelock.Timeout:
+            raise FileExistsError(
+                f"Another command is writing to {folder}. Wait for it, or choose another folder."
+            ) from None
+        try:
+            with held:
+                yield _check_free(folder, kind)
+        finally:
+            if not (folder / MARKER).exists():
+                (folder / _LOCK).unlink(missing_ok=True)
 
 
 def refuse_overwrite(folder: Path, what: str) -> FileExistsError:
@@ -114,7 +172,6 @@ def refuse_overwrite(folder: Path, what: str) -> FileExistsError:
 def claim(folder: Path, kind: str, **details: Any) -> None:
     """Marks `folder` as this command's, and clears what a killed run left half-written."""
     write_json(folder / MARKER, {"kind": kind, **details})
-    # Distributed tuners may share the folder, and then a partial file can be a live one.
-    if "KERASTUNER_TUNER_ID" not in os.environ:
+    if not _is_shared():  # Otherwise a partial file can be a live one.
         for partial in [*folder.glob(f"{_PARTIAL}*"), *folder.glob(f"runs/{_PARTIAL}*")]:
             partial.unlink(missing_ok=True)

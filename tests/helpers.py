@@ -58,6 +58,12 @@ def write_wav(path, audio, rate, subtype="PCM_16"):
     return path
 
 
+def write_set(root, names, seconds=0.2):
+    for number, name in enumerate(names):
+        write_wav(root / name, noise(round(8000 * seconds), seed=number), 8000)
+    return root
+
+
 def read_csv(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

@@ -50,6 +50,33 @@ def test_edaudio_presets_have_the_slides_settings():
         assert (layer.probability, layer.coverage, layer.interval_seconds) == expected
 
 
+@pytest.mark.parametrize("seconds", [0.6, 10, 20])
+def test_edaudio_presets_cut_in_proportion_to_short_clips(seconds):
+    audio = noise(1, round(16000 * seconds))
+    for name in ("edaudio", "time_mask"):
+        layer = fa.load_recipe(name).build(sample_rate=16000, features=False)
+        _, drawn = layer.augment_and_report(audio, 0)
+        (sizes,) = (value.numpy()[0] for key, value in drawn.items() if key.endswith("sizes"))
+        assert sizes.max() == round(4800 * min(seconds / 10, 1))
+        assert sizes.sum() / audio.size == pytest.approx(0.5, abs=0.021)
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        [{"one_of": ["vtlp", {"fractional_mel": {"num_mels": 20}}]}, "specaugment"],
+        ["gain", {"spectrogram": {"fft_length": 128, "crop_frames": True}}, "mel_gain"],
+    ],
+)
+def test_without_augmentation_the_features_stay(stages):
+    recipe = fa.load_recipe({"copies": 2, "stages": stages})
+    plain, off = (
+        r.build(sample_rate=8000, seconds=3) for r in (recipe.without_augmentation(), recipe)
+    )
+    assert not plain.is_random
+    assert plain.describe() == fa.Compose(off.without_randomness()).describe()
+
+
 def test_features_are_added_and_everything_before_the_first_draw_is_fixed(read):
     assert names(read(CLEAN).build(sample_rate=8000)) == ["gain", "spectrogram", "one_of"]
     fixed, rest = read("- specaugment\n- mixup").build(sample_rate=8000).divided()

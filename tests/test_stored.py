@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fracaug_tf as fa
-from fracaug_tf.experiments.trainer import Trainer
+from fracaug_tf.recipes.origins import corpus_for
 from tests.helpers import ROOT, contents, tiny_model
 
 EXPECTED = json.loads((ROOT / "tests/stored/v1/expected.json").read_text())
@@ -42,15 +42,49 @@ def test_shards_and_copies_open(stored):
         assert clip_counts == {"train": 12, "validation": 2, "test": 2}
 
 
-def test_finished_work_is_not_done_again(stored, monkeypatch):
-    monkeypatch.delattr(Trainer, "fit")
-    corpus, before = fa.load_corpus(stored / "audio"), contents(stored)
-    fa.tune(corpus, "specaugment", trials=1, epochs=1, out=stored / "tune")
-    fa.compare(corpus, ["specaugment"], folds=[1], epochs=1, out=stored / "compare")
+def test_finished_files_are_not_written_again(stored):
+    def stamps():
+        return {
+            path: path.stat().st_mtime_ns
+            for glob in ("*/shard-*", "*/*/*_aug1.wav")
+            for path in stored.glob(glob)
+        }
+
+    corpus, before, manifest = (
+        fa.load_corpus(stored / "audio"),
+        stamps(),
+        contents(stored)["copies/manifest.csv"],
+    )
     fa.prepare(corpus, stored / "shards")
-    fa.augment(corpus, stored / "copies", "time_mask")
-    for name in ("tune/recipe.yaml", "compare/runs.csv", "copies/manifest.csv"):
-        assert (stored / name).read_bytes() == before[name]
+    fa.augment(corpus, stored / "copies", {"stages": [{"time_mask": {"probability": 1.0}}]})
+    assert stamps() == before and contents(stored)["copies/manifest.csv"] == manifest
+
+
+def test_an_earlier_releases_scores_are_kept_and_not_taken_for_new_ones(stored):
+    corpus, before = fa.load_corpus(stored / "audio"), contents(stored)
+    studies = {
+        "tune": lambda **more: fa.tune(corpus, "specaugment", trials=1, **more),
+        "compare": lambda **more: fa.compare(corpus, ["specaugment"], folds=[1], **more),
+    }
+    for name, study in studies.items():
+        with pytest.raises(FileExistsError, match="overwrite"):
+            study(epochs=1, out=stored / name)
+    assert contents(stored) == before
+    for name, study in studies.items():
+        study(epochs=1, out=stored / name, overwrite=True)
+        assert len(list((stored / name / "runs").iterdir())) == 4
+
+
+def test_a_stored_recipes_rate_is_not_forced_on_other_data(stored, tones):
+    for name in ("tune", "train"):
+        corpus = corpus_for(tones, [fa.load_recipe(stored / name)])
+        assert (corpus.sample_rate, corpus.seconds) == (8000, 0.5)
+
+
+def test_a_stored_model_scales_pcm(stored):
+    audio = fa.load_audio(stored / "audio/low/0.wav")[0][None]
+    model = fa.load_model(stored / "train")
+    np.testing.assert_allclose(model(np.int16(audio * 32768)), model(audio), atol=1e-5)
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored):

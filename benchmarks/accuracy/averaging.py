@@ -8,7 +8,7 @@ import numpy as np
 import fracaug_tf as fa
 from benchmarks.accuracy import blocks, training
 from fracaug_tf import storage
-from fracaug_tf.experiments.trainer import Trainer
+from fracaug_tf.training.batches import Batches
 
 RESULTS = Path("benchmarks/results/averaging.csv")
 # Warp and mask alphas. Every average includes the plain view.
@@ -21,8 +21,8 @@ VIEWS = {
 
 def score_models(data):
     corpus, rows = blocks.load_corpus(data, "urbansound8k"), []
-    trainer = Trainer(corpus)
-    spectra = trainer.feed([fa.Spectrogram(1024, 256, 128)])
+    batches = Batches(corpus)
+    spectra = batches.feed([fa.Spectrogram(1024, 256, 128)])
     layers = {
         (warp, mask): fa.Compose(
             [fa.RandomFractionalMel(alpha=warp), fa.RandomFractionalMask(mask, probability=1)]
@@ -32,7 +32,7 @@ def score_models(data):
     }
     for run in sorted({*blocks.BLOCKS["longer"].runs(), *blocks.BLOCKS["recommended"].runs()}):
         if not run.model_path.exists():
-            training.train(trainer, run)
+            training.train(batches, run)
         network = keras.Sequential(fa.load_model(run.model_path).layers[2:])
         test = corpus.in_folds(run.fold)
         seen = {view: [] for view in layers}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import fracaug_tf as fa
 from fracaug_tf import storage
-from fracaug_tf.experiments import protocols
 from fracaug_tf.recipes import Stage
 from fracaug_tf.recipes.presets import EDAUDIO_COPIES
+from fracaug_tf.studies import protocols
 
 RESULTS = Path("benchmarks/results/accuracy.csv")
 MODELS = Path("runs/accuracy")
@@ -78,11 +78,11 @@ BLOCKS = {
 def load_corpus(data, dataset):
     if dataset == "urbansound8k":
         return fa.load_corpus(data / "UrbanSound8K").in_folds(1, 2, 10)
-    return fa.load_corpus(data / dataset)
+    return fa.load_corpus(data / dataset, segment=False)
 
 
-def load_recipe(run, corpus):
-    if run.dataset == "fsdd" and (recipe := protocols.edaudio_recipes(corpus).get(run.recipe)):
+def load_recipe(run):
+    if run.dataset == "fsdd" and (recipe := protocols.edaudio_recipes().get(run.recipe)):
         return recipe
     preset = fa.load_recipe("recommended")
     variants = {

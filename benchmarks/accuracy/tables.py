@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.accuracy import averaging, blocks
 from benchmarks.speed.report import fill, table
-from fracaug_tf.experiments.comparison import BASELINE, summarise
+from fracaug_tf.studies.report import BASELINE, summarise
 
 PAGE = Path("docs/accuracy.md")
 _SCORES = ["Recipe", "Accuracy %", "Weighted F1 %", "Gain", "p (Holm)", "Verdict"]
@@ -23,8 +23,12 @@ _PAPER = {
 def _rows(name, done):
     """Each recipe of a block against its first."""
     block = blocks.BLOCKS[name]
+    share = {"test_share": 1 / 2 if block.dataset == "urbansound8k" else 1 / 4}
     runs = [
-        run._asdict() | done[run] | ({"recipe": BASELINE} if run.recipe == block.recipes[0] else {})
+        run._asdict()
+        | done[run]
+        | share
+        | ({"recipe": BASELINE} if run.recipe == block.recipes[0] else {})
         for run in block.runs()
     ]
     rows = zip(block.recipes, summarise(runs, ()).rows(), strict=True)

@@ -11,7 +11,9 @@ import tensorflow as tf
 import fracaug_tf as fa
 from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
-from fracaug_tf.experiments.trainer import Schedule, Trainer
+from fracaug_tf.training.batches import Batches
+from fracaug_tf.training.plan import Plan
+from fracaug_tf.training.run import new_network
 
 warnings.simplefilter("ignore")
 
@@ -119,15 +121,14 @@ def _peer(name, who, batch, seconds):
 def _training():
     """One network serves every feed, so that only the feed differs."""
     corpus = fa.load_corpus(sample_rate=PAPER_RATE, seconds=3)
-    trainer, split = Trainer(corpus), corpus.split()
-    pipeline = trainer.pipeline(fa.load_recipe("fractional"), split)
-    return trainer, split, trainer.network(pipeline, split, Schedule())
+    batches, split = Batches(corpus), corpus.split()
+    return batches, split, new_network(Plan(split, fa.load_recipe("fractional")), batches)
 
 
 def _fit(recipe):
-    trainer, split, network = _training()
-    pipeline = trainer.pipeline(fa.load_recipe(recipe.replace("alone", "none")), split)
-    dataset = trainer.augmented(pipeline, split.train, Schedule())
+    batches, split, network = _training()
+    plan = Plan(split, fa.load_recipe(recipe.replace("alone", "none")))
+    dataset = batches.augmented(plan, plan.pipeline())
     if recipe == "alone":
         dataset = dataset.take(12).cache().repeat()
     return lambda: network.fit(dataset, steps_per_epoch=100, verbose=0, shuffle=False), 100 * 32

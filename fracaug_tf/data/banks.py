@@ -10,7 +10,7 @@ import numpy as np
 from fracaug_tf.data.audio import check_sample_rate, read_pieces
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.files import require_headers
-from fracaug_tf.data.layouts import audio_files
+from fracaug_tf.data.sources.walking import audio_files
 from fracaug_tf.data.threads import ordered_map
 from fracaug_tf.layers import Bank, Recording
 from fracaug_tf.storage import PathLike
@@ -81,10 +81,13 @@ def donor_bank(training: Corpus, *, max_megabytes: float = DEFAULT_MEGABYTES) ->
     """Holds training clips for the insertion methods, or as noise from other classes.
 
     Args:
-        training: The `train` part of a split. Held-out clips must never be donors.
+        training: The `train` part of a split. A whole corpus stands for its default split's.
         max_megabytes: If the clips need more, they are sampled evenly over classes and speakers.
     """
-    originals = training.subset(~training.is_copy)
+    if training.part in ("validation", "test"):
+        raise ValueError(f"Donors must be training clips. Received the {training.part} part.")
+    training = training.split().train if training.part == "whole" else training
+    originals = training.originals()
     piles = collections.defaultdict(list)
     for index, kind in enumerate(zip(originals.labels, originals.speakers, strict=True)):
         piles[kind].append(index)

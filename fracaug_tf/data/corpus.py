@@ -12,9 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.data import splits
+from fracaug_tf.data.sources.entries import some_of
 from fracaug_tf.storage import fingerprint
 
 COLUMNS = ("labels", "speakers", "sources", "folds", "is_copy")
+_MOST_NAMED_CLASSES = 60
 
 
 class Clips(Protocol):
@@ -53,6 +55,7 @@ class Corpus:
         folds: Each clip's index into `fold_names`.
         is_copy: Whether `fracaug augment` made the clip.
         skipped: Why files were left out, if that was asked for.
+        notes: What was read to find the labels, how much audio is used, and what was not.
     """
 
     clips: Clips
@@ -71,6 +74,13 @@ class Corpus:
     # The recipe stages that made the copies, where they are stored as spectrograms.
     stored_features: list[Any] | None = None
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # "whole", "subset", or the part of a split.
+    part: str = "whole"
+
+    def __post_init__(self) -> None:
+        # NumPy 1 on Windows counts in 32 bits.
+        object.__setattr__(self, "rows", self.rows.astype(np.int64, copy=False))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,9 +112,30 @@ class Corpus:
         shape = [self.class_names, self.fold_names, self.sample_rate, self.samples]
         return fingerprint([self.clips.fingerprint, columns, shape])
 
+    def describe(self) -> str:
+        """A few lines on what was understood: the classes, the speakers and the `notes`."""
+        counts = np.bincount(self.labels, minlength=self.num_classes)
+        classes = (f"{name} ({n})" for name, n in zip(self.class_names, counts, strict=True))
+        speakers = f"{len(self.speaker_names)} ({some_of(self.speaker_names)})"
+        lines = [
+            repr(self),
+            f"Classes: {some_of(classes, _MOST_NAMED_CLASSES)}",
+            f"Speakers: {speakers if self.speaker_names else 'none given'}",
+            *self.notes,
+            *(f"Skipped {problem}" for problem in self.skipped),
+        ]
+        return "\n".join(lines)
+
     def subset(self, keep: np.ndarray) -> Corpus:
         """The clips where the boolean `keep` is true."""
-        return replace(self, **{name: getattr(self, name)[keep] for name in ("rows", *COLUMNS)})
+        columns = {name: getattr(self, name)[keep] for name in ("rows", *COLUMNS)}
+        return replace(self, **columns, part="subset" if self.part == "whole" else self.part)
+
+    def originals(self) -> Corpus:
+        """Without the copies that `augment` made."""
+        if not self.is_copy.any():
+            return self
+        return replace(self.subset(~self.is_copy), stored_features=None, part=self.part)
 
     def in_folds(self, *names: str | int) -> Corpus:
         """The clips of these folds."""
@@ -116,6 +147,8 @@ class Corpus:
         Where given folds divide a speaker or a recording, the held-out clips stay as given and
         their relatives are left out of training.
         """
+        if not self.test_folds:
+            raise ValueError("Every clip is in the fold train, so none can be held out.")
         name = self.test_folds[-1] if test_fold is None else str(test_fold)
         if name not in self.test_folds:
             raise ValueError(f"The test fold must be one of {self.test_folds}. Received {name!r}.")
@@ -131,10 +164,12 @@ class Corpus:
         if not parts.train.any():
             raise ValueError(
                 f"Holding out fold {name} leaves no clips to train on, because every other clip "
-                "shares a speaker or recording with a held-out one. Add speakers or recordings, "
-                "or remove a fold column that divides them."
+                "shares a speaker or recording with a held-out one, or is a copy of it. Add "
+                "speakers or recordings, or remove a fold column that divides them."
             )
-        train, checked, test = map(self.subset, parts)
+        train, checked, test = (
+            replace(self.subset(keep), part=part) for part, keep in parts._asdict().items()
+        )
         if unseen := [self.class_names[n] for n in np.setdiff1d(test.labels, train.labels)]:
             warnings.warn(
                 f"With fold {name} held out, these classes have no training clips: "

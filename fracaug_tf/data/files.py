@@ -1,7 +1,9 @@
 """The clips of a corpus that lives in audio files."""
 
+import contextlib
 import functools
 import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,21 +11,35 @@ from pathlib import Path
 
 import numpy as np
 
-from fracaug_tf.data.audio import Header, UnreadableAudio, read_header, read_pieces
-from fracaug_tf.data.listing import Entry
+from fracaug_tf.data.audio import Header, UnreadableAudio, read_header, read_spans
+from fracaug_tf.data.sources.entries import Entry
 from fracaug_tf.data.threads import ordered_map
 from fracaug_tf.storage import file_fingerprint, fingerprint
 
-LONG_SECONDS = 30
+# Codecs pad files by about this much.
+_NEGLIGIBLE_SECONDS = 0.025
 # More segments than this are streamed rather than decoded ahead.
 _SEGMENTS_AHEAD = 8
 
 
-def count_clips(seconds: float, clip_seconds: float, segment: bool | None) -> int:
-    """One, unless the recording is segmented. A last segment under half full is dropped."""
-    if segment or (segment is None and seconds > LONG_SECONDS):
-        return max(int(seconds / clip_seconds + 0.5), 1)
-    return 1
+def clip_starts(length: int, samples: int, sample_rate: int) -> list[int]:
+    """Where clips of `samples` begin, so as to hold all of a recording of `length`.
+
+    They follow each other. A last one that would be under half full reaches back instead.
+    """
+    spare = min(_NEGLIGIBLE_SECONDS * sample_rate, samples / 20)
+    starts = list(range(0, max(math.ceil(length - spare), 1), samples))
+    if starts[-1] and length - starts[-1] < samples / 2:
+        starts[-1] = length - samples
+    return starts
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """From `folder` to `path`. Between two drives there is only the absolute path."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.as_posix()
 
 
 def is_array(path: Path) -> bool:
@@ -47,7 +63,7 @@ def read_headers(paths: list[Path], verify: bool) -> list[Header | UnreadableAud
         try:
             if not is_array(path):
                 return read_header(path, verify)
-            if verify or not path.is_file():
+            if verify or not (path.is_file() and path.stat().st_size):
                 _read_array(path)
             return Header(0, 0.0)
         except UnreadableAudio as problem:
@@ -72,26 +88,38 @@ def require_headers(paths: list[Path], complaint: str) -> list[Header]:
 
 @dataclass(frozen=True)
 class FileClips:
-    """Row `r` is segment `segments[r]` of file `files[r]`."""
+    """Row `r` is `sizes[r]` samples from `starts[r]` of the file of entry `files[r]`."""
 
     root: Path
     entries: list[Entry]
     headers: list[Header]
     files: np.ndarray
-    segments: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
     sample_rate: int
     samples: int
+    # Whether only each file's start is used.
+    crop: bool
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        contents = file_fingerprint(entry.path for entry in self.entries)
-        return fingerprint([contents, np.bincount(self.files).tolist()])
+        contents = file_fingerprint(dict.fromkeys(entry.path for entry in self.entries))
+        cuts = [np.bincount(self.files).tolist()]
+        if (self.starts % self.samples).any() or self.has_excerpts:
+            cuts += [self.starts.tolist(), self.sizes.tolist()]
+        return fingerprint([contents, *cuts])
+
+    @functools.cached_property
+    def has_excerpts(self) -> bool:
+        return any(entry.excerpt for entry in self.entries)
 
     @functools.cached_property
     def _common_root(self) -> Path:
         folders = {entry.path.parent for entry in self.entries if entry.source is None}
-        inside = all(folder.is_relative_to(self.root) for folder in folders)
-        return self.root if inside else Path(os.path.commonpath(folders))
+        if not all(folder.is_relative_to(self.root) for folder in folders):
+            with contextlib.suppress(ValueError):  # Two drives have nothing in common.
+                return Path(os.path.commonpath(folders))
+        return self.root
 
     def path(self, row: int) -> Path:
         return self.entries[self.files[row]].path
@@ -100,11 +128,11 @@ class FileClips:
         """The file's place in the data set."""
         path = self.path(row)
         root = self._common_root if path.is_relative_to(self._common_root) else self.root
-        return Path(os.path.relpath(path, root)).as_posix()
+        return relative_path(path, root)
 
     def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Each row's samples, unpadded. Every unreadable file is reported together, at the end."""
-        runs = (list(run) for _, run in itertools.groupby(rows, self.files.__getitem__))
+        runs = (list(run) for _, run in itertools.groupby(rows, self.path))
         problems: list[UnreadableAudio] = []
 
         def attempt(run: list[int]) -> Iterator[np.ndarray]:
@@ -127,8 +155,6 @@ class FileClips:
         if is_array(path):
             yield _read_array(path)
             return
-        pieces = enumerate(read_pieces(path, self.sample_rate, self.samples))
-        for wanted in self.segments[rows]:
-            yield next(
-                (piece for index, piece in pieces if index == wanted), np.zeros(1, np.float32)
-            )
+        spans = zip(self.starts[rows].tolist(), self.sizes[rows].tolist(), strict=True)
+        pieces = read_spans(path, self.sample_rate, spans)
+        yield from (next(pieces, np.zeros(1, np.float32)) for _ in rows)

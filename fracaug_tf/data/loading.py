@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +10,81 @@ import numpy as np
 from fracaug_tf.data import builtin, shards, splits
 from fracaug_tf.data.audio import Header, UnreadableAudio, check_sample_rate
 from fracaug_tf.data.corpus import Corpus
-from fracaug_tf.data.files import FileClips, count_clips, read_headers
-from fracaug_tf.data.layouts import list_data
-from fracaug_tf.data.listing import natural_order
+from fracaug_tf.data.defaults import default_sample_rate, default_seconds
+from fracaug_tf.data.files import FileClips, clip_starts, read_headers, relative_path
+from fracaug_tf.data.sources.entries import Entry, natural_order
+from fracaug_tf.data.sources.listing import list_data
+from fracaug_tf.data.twins import find_twins
 from fracaug_tf.storage import PathLike
 
 MAX_CLIP_SECONDS = 600
-_DEFAULT_MAX_RATE = 22050
-_DEFAULT_MAX_SECONDS = 10.0
+# How far an excerpt's stated end may lie past its file's.
+_SLACK_SECONDS = 0.1
 
 
-def _numbered(values: Sequence[Hashable], names: Sequence[Hashable]) -> np.ndarray:
-    number = {name: index for index, name in enumerate(names)}
+def _numbered(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:
+    number = {name: n for n, name in enumerate(dict.fromkeys(values) if names is None else names)}
     return np.array([number.get(value, -1) for value in values], np.int32)
 
 
-def default_sample_rate(headers: Sequence[Header]) -> int:
-    rates = sorted(header.sample_rate for header in headers)
-    return min(rates[len(rates) // 2], _DEFAULT_MAX_RATE)
+def _within_file(entry: Entry, header: Header) -> Entry:
+    if not entry.excerpt:
+        return entry
+    start, end = entry.excerpt
+    if start < header.seconds and not header.seconds + _SLACK_SECONDS < end < math.inf:
+        return replace(entry, excerpt=(start, min(end, header.seconds)))
+    # Some tables say where in a longer recording each file was cut from.
+    if abs(end - start - header.seconds) <= _SLACK_SECONDS:
+        return replace(entry, excerpt=None)
+    raise ValueError(
+        f"{entry.path} lasts {header.seconds:.2f} s, and its excerpt is {start:g} to {end:g} s. "
+        "Give start and end in seconds within the file."
+    )
 
 
-def _default_seconds(headers: Sequence[Header]) -> float:
-    most = float(np.percentile([header.seconds for header in headers], 95))
-    return min(max(math.ceil(most * 10 - 0.25) / 10, 0.1), _DEFAULT_MAX_SECONDS)
+def _readable(entries: list[Entry], skip: bool) -> tuple[list[Entry], list[Header], list[str]]:
+    """The entries with each file's excerpts together, their headers, and what was skipped."""
+    paths = list(dict.fromkeys(entry.path for entry in entries))
+    results = dict(zip(paths, read_headers(paths, verify=skip), strict=True))
+    problems = [result for result in results.values() if isinstance(result, UnreadableAudio)]
+    if problems and not skip:
+        raise UnreadableAudio.listing(problems)
+    headers = {path: result for path, result in results.items() if isinstance(result, Header)}
+    kept = [
+        _within_file(entry, headers[entry.path])
+        for entry in entries
+        if entry.path in headers and (entry.source or entry.path) in headers
+    ]
+    place = {path: index for index, path in enumerate(paths)}
+    kept.sort(key=lambda entry: place[entry.path])
+    return kept, [headers[entry.path] for entry in kept], list(map(str, problems))
+
+
+def _cut(
+    root: Path, entries: list[Entry], headers: list[Header], rate: int, samples: int, crop: bool
+) -> tuple[FileClips, float]:
+    """The clips, in order of their place in each file, and the share of the audio in them."""
+    rows, heard, total = [], 0, 0
+    file_numbers = _numbered([entry.path for entry in entries]).tolist()
+    for number, (entry, header) in enumerate(zip(entries, headers, strict=True)):
+        first, last = (round(time * rate) for time in entry.excerpt or (0, header.seconds))
+        starts = [0] if crop else clip_starts(last - first, samples, rate)
+        for start in starts:
+            size = min(samples, max(last - first - start, 1)) if entry.excerpt else samples
+            rows.append((file_numbers[number], first + start, size, number))
+        heard += min(starts[-1] + samples, last - first)
+        total += last - first
+    _, starts_at, sizes, files = np.array(sorted(rows), np.int64).T
+    clips = FileClips(root, entries, headers, files, starts_at, sizes, rate, samples, crop)
+    return clips, heard / max(total, 1)
+
+
+def _automatic_folds(clips: FileClips, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A fold per entry. Dealing whole files keeps the folds the same for any clip length."""
+    dealt = np.array([entry.source is None for entry in clips.entries])
+    by_group = np.zeros(groups.max() + 1, np.int32)
+    by_group[groups[dealt]] = splits.deal_groups(labels[dealt], groups[dealt])
+    return by_group[groups]
 
 
 def load_corpus(
@@ -46,12 +99,12 @@ def load_corpus(
     """Lists a data set and checks its files. Audio is decoded later, when it is needed.
 
     Args:
-        path: Class folders, class/speaker folders, a CSV or TSV manifest, an UrbanSound8K or
-            ESC-50 download, or the output of `augment` or `prepare`. None: the built-in set.
-        sample_rate: By default the files' usual rate, up to 22,050 Hz.
+        path: Class folders, a table of labels or a folder that holds some, a public data set as
+            downloaded, or the output of `augment` or `prepare`. None: the built-in set.
+        sample_rate: By default the files' usual rate, up to 22,050 Hz unless the sound is higher.
         seconds: The clips' length. By default it holds 95% of the files whole, up to 10 s.
         segment: Whether a longer recording gives several clips, or only its start. By default
-            those over 30 s give several.
+            it gives several, except in UrbanSound8K.
         skip_unreadable: Leaves bad files out, and lists them in `corpus.skipped`.
         require_labels: False accepts files outside class folders, as the class `unlabelled`.
     """
@@ -62,70 +115,68 @@ def load_corpus(
     if shards.holds_shards(path):
         return _unchanged(shards.load_shards(path), path, sample_rate, seconds)
 
-    listing = list_data(path)
+    listing = list_data(path, require_labels)
     if require_labels and (loose := [entry.path for entry in listing.entries if not entry.label]):
         raise ValueError(
             f"{len(loose)} audio file(s) have no class, such as {loose[0]}. Put each in a folder "
             "named after its class, or list them in a manifest."
         )
-    results = read_headers([entry.path for entry in listing.entries], verify=skip_unreadable)
-    problems = [result for result in results if isinstance(result, UnreadableAudio)]
-    if problems and not skip_unreadable:
-        raise UnreadableAudio.listing(problems)
-    pairs = [(e, h) for e, h in zip(listing.entries, results, strict=True) if isinstance(h, Header)]
-    readable = {entry.path for entry, _ in pairs}
-    pairs = [(entry, header) for entry, header in pairs if (entry.source or entry.path) in readable]
-    if not pairs:
+    entries, headers, skipped = _readable(listing.entries, skip_unreadable)
+    if not entries:
         raise ValueError(f"{path} holds no readable audio.")
-    entries, headers = [entry for entry, _ in pairs], [header for _, header in pairs]
-
     defaults = listing.defaults
-    originals = [header for entry, header in pairs if entry.source is None]
-    rate = sample_rate or defaults.get("sample_rate") or default_sample_rate(originals)
-    length = seconds or defaults.get("seconds") or _default_seconds(originals)
+    rate = sample_rate or defaults.get("sample_rate") or default_sample_rate(entries, headers)
+    samples = round(
+        (seconds or defaults.get("seconds") or default_seconds(entries, headers)) * rate
+    )
     segment = defaults.get("segment") if segment is None else segment
-    counts = [count_clips(header.seconds, length, segment) for header in headers]
-    files = np.repeat(np.arange(len(entries)), counts)
-    segments = np.concatenate([np.arange(count) for count in counts])
+    crop = defaults.get("crop", False) if segment is None else not segment
+    clips, share = _cut(listing.root, entries, headers, rate, samples, crop)
 
-    present = {entry.label for entry in entries}
-    class_names = [name for name in listing.class_names if name in present]
+    class_names = replace(listing, entries=entries).class_names
     speaker_names = sorted({entry.speaker for entry in entries} - {""}, key=natural_order)
     fold_names = sorted({entry.fold for entry in entries} - {""}, key=natural_order)
-    recordings = [entry.recording or entry.source or entry.path for entry in entries]
-    labels = _numbered([entry.label for entry in entries], class_names)[files]
-    speakers = _numbered([entry.speaker for entry in entries], speaker_names)[files]
-    sources = _numbered(recordings, list(dict.fromkeys(recordings)))[files]
-    is_copy = np.array([entry.source is not None for entry in entries])[files]
-    folds = _numbered([entry.fold for entry in entries], fold_names)[files]
-    if not fold_names:
-        groups = splits.linked_groups(speakers, sources)
-        # Dealing whole files keeps the folds the same for any clip length.
-        dealt = ~is_copy & (segments == 0)
-        by_group = np.zeros(groups.max() + 1, np.int32)
-        by_group[groups[dealt]] = splits.deal_groups(
-            labels[dealt], groups[dealt], splits.AUTOMATIC_FOLDS
-        )
-        folds = by_group[groups]
+    labels = _numbered([entry.label for entry in entries], class_names)
+    speakers = _numbered([entry.speaker for entry in entries], speaker_names)
+    folds = _numbered([entry.fold for entry in entries], fold_names)
+    twins = find_twins(entries, headers)
+    originals = [entry.source or entry.path for entry in entries]
+    sources = splits.linked_groups(
+        _numbered([twins.get(original, original) for original in originals]),
+        _numbered(
+            [e.recording or original for e, original in zip(entries, originals, strict=True)]
+        ),
+    )
+    if len(fold_names) < 2:
+        folds = _automatic_folds(clips, labels, splits.linked_groups(speakers, sources))
         fold_names = [str(number + 1) for number in range(folds.max() + 1)]
 
-    samples = round(length * rate)
+    how = "only each file's start" if crop else "longer files give several clips"
+    notes = [
+        *listing.notes,
+        f"Audio used: {share:.0%}"
+        + f" ({how})" * (share < 0.995 or len(clips.files) > len(entries)),
+    ]
+    if twins:
+        twin, first = (relative_path(file, listing.root) for file in next(iter(twins.items())))
+        notes.append(f"{len(twins)} files repeat another and stay with it, as {twin} does {first}")
     corpus = Corpus(
-        clips=FileClips(listing.root, entries, headers, files, segments, rate, samples),
+        clips=clips,
         class_names=tuple(name or "unlabelled" for name in class_names),
         speaker_names=tuple(speaker_names),
         fold_names=tuple(fold_names),
         sample_rate=rate,
         samples=samples,
-        rows=np.arange(len(files)),
-        labels=labels,
-        speakers=speakers,
-        sources=sources,
-        folds=folds,
-        is_copy=is_copy,
+        rows=np.arange(len(clips.files)),
+        labels=labels[clips.files],
+        speakers=speakers[clips.files],
+        sources=sources[clips.files],
+        folds=folds[clips.files],
+        is_copy=np.array([entry.source is not None for entry in entries])[clips.files],
         segment=segment,
         stored_features=defaults.get("stored_features"),
-        skipped=tuple(map(str, problems)),
+        skipped=tuple(skipped),
+        notes=tuple(notes),
     )
     if corpus.stored_features:
         return _unchanged(corpus, path, defaults["sample_rate"], defaults["seconds"])
@@ -144,9 +195,10 @@ def _unchanged(
     return corpus
 
 
-def as_corpus(
-    data: Corpus | PathLike | None, sample_rate: int | None = None, seconds: float | None = None
-) -> Corpus:
-    if isinstance(data, Corpus):
-        return data
-    return load_corpus(data, sample_rate=sample_rate, seconds=seconds)
+def own_settings(corpus: Corpus) -> tuple[int, float]:
+    """The rate and clip length that suit the audio, whatever it was loaded with."""
+    if not isinstance(clips := corpus.clips, FileClips):
+        return corpus.sample_rate, corpus.seconds
+    return default_sample_rate(clips.entries, clips.headers), default_seconds(
+        clips.entries, clips.headers
+    )

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,12 +86,17 @@ def _record(audio: np.ndarray, label: int) -> bytes:
 def prepare(corpus: Corpus, out: storage.PathLike, *, overwrite: bool = False) -> Corpus:
     """Decodes a corpus into TFRecord shards, and returns them as a corpus.
 
-    A killed run resumes at the first missing shard.
+    A killed run resumes, and shards that are missing or damaged are written again.
     """
     out = Path(out)
     if isinstance(corpus.clips, ShardClips) or corpus.stored_features:
         raise ValueError("prepare takes audio files. Received shards or spectrograms.")
-    marker = storage.check_free(out, "prepare")
+    with storage.occupied(out, "prepare") as marker:
+        _write_shards(corpus, corpus.clips, out, marker, overwrite)
+    return load_shards(out)
+
+
+def _write_shards(corpus: Corpus, clips: Any, out: Path, marker: dict, overwrite: bool) -> None:
     if marker and marker["fingerprint"] != corpus.fingerprint:
         if not overwrite:
             raise storage.refuse_overwrite(out, "shards of other audio or settings")
@@ -102,10 +109,12 @@ def prepare(corpus: Corpus, out: storage.PathLike, *, overwrite: bool = False) -
         out, "prepare", fingerprint=corpus.fingerprint, per_shard=per_shard, corpus=described
     )
     # Files are shuffled, so that a small buffer mixes the classes. Each is still read once.
-    files = corpus.clips.files[corpus.rows]  # type: ignore[attr-defined]
+    numbers: dict[Path, int] = {}
+    file_of_entry = np.array([numbers.setdefault(x.path, len(numbers)) for x in clips.entries])
+    files = file_of_entry[clips.files[corpus.rows]]
     order = np.argsort(np.random.RandomState(0).permutation(files.max() + 1)[files], kind="stable")
     shards = np.split(order, range(per_shard, len(order), per_shard))
-    missing = {n: shard for n, shard in enumerate(shards) if not _shard_path(out, n).exists()}
+    missing = {n: x for n, x in enumerate(shards) if _count_records(_shard_path(out, n)) != len(x)}
     audio = corpus.clips.read(corpus.rows[np.concatenate([order[:0], *missing.values()])])
 
     with progress.bar("Writing shards", len(missing)) as advance:
@@ -121,7 +130,16 @@ def prepare(corpus: Corpus, out: storage.PathLike, *, overwrite: bool = False) -
             sizes=[_shard_path(out, number).stat().st_size for number in range(len(shards))],
             **{name: getattr(corpus, name)[order] for name in COLUMNS},
         )
-    return load_shards(out)
+
+
+def _count_records(path: Path) -> int | None:
+    """None if the shard is missing, or fails its checksums."""
+    if not path.is_file():
+        return None
+    try:
+        return sum(1 for _ in tf.data.TFRecordDataset(str(path)))
+    except tf.errors.DataLossError:
+        return None
 
 
 def _write_shard(path: Path, clips: Iterator[np.ndarray], labels: np.ndarray) -> None:
@@ -142,12 +160,15 @@ def load_shards(folder: Path) -> Corpus:
     unfinished = "Run the same prepare command again."
     if not (folder / _INDEX).is_file():
         raise ValueError(f"{folder} is unfinished. {unfinished}")
-    with np.load(folder / _INDEX) as index:
-        columns, sizes = {name: index[name] for name in COLUMNS}, index["sizes"]
+    try:
+        with np.load(folder / _INDEX) as index:
+            columns, sizes = {name: index[name] for name in COLUMNS}, index["sizes"]
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise ValueError(f"{folder / _INDEX} is damaged. {unfinished}") from None
     for number, size in enumerate(sizes):
         path = _shard_path(folder, number)
-        if not path.is_file() or path.stat().st_size != size:
-            raise ValueError(f"{path} is missing or cut short. Delete it if present. {unfinished}")
+        if not (size and path.is_file() and path.stat().st_size == size):
+            raise ValueError(f"{path} is missing or cut short. {unfinished}")
     described = {k: tuple(v) if isinstance(v, list) else v for k, v in marker["corpus"].items()}
     count, samples = len(columns["labels"]), marker["corpus"]["samples"]
     clips = ShardClips(

@@ -9,8 +9,9 @@ import numpy as np
 import soundfile
 import tensorflow as tf
 
+from fracaug_tf.data.audio import OPPOSED
 from fracaug_tf.data.files import FileClips
-from fracaug_tf.layers.layout import scaled_pcm
+from fracaug_tf.layers.core.shapes import scaled_pcm
 from fracaug_tf.ops.tensors import fit_last, pad_last
 
 # The encodings that it reads correctly, with its decoder and sample type for each.
@@ -83,7 +84,7 @@ def decode_in_graph(clips: Any, rows: np.ndarray) -> tf.data.Dataset:
         )
     kinds = [kind for kind in _DECODERS if kind in encodings.values()]
 
-    def decode(path: tf.Tensor, kind: tf.Tensor, rate: tf.Tensor, segment: tf.Tensor) -> Any:
+    def decode(path: tf.Tensor, kind: tf.Tensor, rate: tf.Tensor, span: tf.Tensor) -> Any:
         content = tf.io.read_file(path)
 
         def branch(name: str, dtype: tf.DType | None) -> Any:
@@ -91,18 +92,27 @@ def decode_in_graph(clips: Any, rows: np.ndarray) -> tf.data.Dataset:
             return lambda: scaled_pcm(getattr(tfio.audio, name)(content, **options))
 
         audio = tf.switch_case(kind, [branch(*_DECODERS[key]) for key in kinds])
-        mono = tf.debugging.check_numerics(tf.reduce_mean(audio, axis=1), "audio is not finite")
+        mono = tf.debugging.check_numerics(_mono(audio), "audio is not finite")
         mono = _resample(tfio, tf.reshape(mono, [-1]), rate, clips.sample_rate)
-        clip = mono[segment * clips.samples :][: clips.samples]
+        clip = mono[span[0] :][: span[1]]
         return tf.ensure_shape(fit_last(clip, clips.samples), [clips.samples]), tf.size(clip)
 
     columns = (
         [str(path) for path in paths],
         np.array([kinds.index(encodings[path]) for path in paths], np.int32),  # type: ignore[arg-type]
         np.array([clips.headers[file].sample_rate for file in clips.files[rows]], np.int64),
-        clips.segments[rows].astype(np.int32),
+        np.stack([clips.starts[rows], clips.sizes[rows]], axis=1),
     )
     return tf.data.Dataset.from_tensor_slices(columns).map(decode, tf.data.AUTOTUNE)
+
+
+def _mono(audio: tf.Tensor) -> tf.Tensor:
+    moving = audio - tf.reduce_mean(audio, axis=0)
+    energies = tf.reduce_sum(tf.square(moving), axis=0)
+    loudest = tf.argmax(energies)
+    products = tf.reduce_sum(moving * moving[:, loudest, None], axis=0)
+    signs = tf.where(products < OPPOSED * tf.sqrt(energies * energies[loudest]), -1.0, 1.0)
+    return tf.reduce_mean(audio * signs * signs[0], axis=1)
 
 
 def _resample(tfio: Any, mono: tf.Tensor, rate: tf.Tensor, sample_rate: int) -> tf.Tensor:

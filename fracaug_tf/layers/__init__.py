@@ -5,22 +5,18 @@ from fracaug_tf.layers.bands import (
     RandomFrequencyMask,
     RandomFrequencySwap,
 )
-from fracaug_tf.layers.banks import Bank, Recording
-from fracaug_tf.layers.base import AudioLayer, RandomLayer, SpectrogramLayer
 from fracaug_tf.layers.composers import Compose, OneOf, SomeOf
-from fracaug_tf.layers.everyday import (
-    RandomColoredNoise,
-    RandomEqualizer,
-    RandomGain,
-    RandomImpulseResponse,
-    RandomShift,
-)
+from fracaug_tf.layers.core.base import AudioLayer, RandomLayer, SpectrogramLayer
+from fracaug_tf.layers.core.recordings import Bank, Recording
+from fracaug_tf.layers.core.registry import LAYERS, register
 from fracaug_tf.layers.features import Mel, Spectrogram
-from fracaug_tf.layers.insertion import RandomBackgroundNoise, RandomSpeakerInsertion
+from fracaug_tf.layers.filters import RandomEqualizer, RandomImpulseResponse
+from fracaug_tf.layers.gain import RandomGain
+from fracaug_tf.layers.insertion import RandomSpeakerInsertion
 from fracaug_tf.layers.masks import RandomFractionalMask, SpecAugment
 from fracaug_tf.layers.mel_levels import RandomMelBackground, RandomMelGain
 from fracaug_tf.layers.mixing import MixUp, SpecMix
-from fracaug_tf.layers.registry import LAYERS, register
+from fracaug_tf.layers.noise import RandomBackgroundNoise, RandomColoredNoise
 from fracaug_tf.layers.segments import (
     RandomSegmentRemoval,
     RandomSegmentSwap,
@@ -28,6 +24,7 @@ from fracaug_tf.layers.segments import (
     RandomTimeReverse,
     RandomVolume,
 )
+from fracaug_tf.layers.shift import RandomShift
 from fracaug_tf.layers.tempo import RandomPitchShift, RandomSpeed, RandomTimeStretch
 from fracaug_tf.layers.warps import RandomFractionalMel, RandomMelWarp, RandomVTLP
 

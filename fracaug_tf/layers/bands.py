@@ -4,13 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.banks import Bank, DonorLayer
-from fracaug_tf.layers.base import RandomLayer
-from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.core.base import RandomLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.intervals import SMALL_CHUNK
+from fracaug_tf.layers.core.recordings import Bank, DonorLayer
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.features import SCALE_RULES, check_frequency_limits
-from fracaug_tf.layers.intervals import SMALL_CHUNK
-from fracaug_tf.layers.layout import Batch
-from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Range, Span, ends
 from fracaug_tf.ops.bands import EDGE_HZ, insert_bands, mask_bands, swap_bands
 from fracaug_tf.ops.intervals import Intervals, place
@@ -38,6 +38,7 @@ class BandLayer(RandomLayer):
         "num_bands": Range(1, 64, whole=True),
     }
     costly = True
+    has_gradient = False
     chunk_values = SMALL_CHUNK
     # Kept free on each side of every band.
     margin_hz = 0

@@ -8,12 +8,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from fracaug_tf.layers import execution
-from fracaug_tf.layers.base import AudioLayer, RandomLayer
-from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.core import compiling
+from fracaug_tf.layers.core.base import AudioLayer, RandomLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.features import Mel, Spectrogram
-from fracaug_tf.layers.layout import Batch, Domain
-from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Range, Span, ends
 from fracaug_tf.ops.tensors import Size
 
@@ -40,6 +40,7 @@ class Composer(RandomLayer):
         self.restart_stream()
         self.is_random = any(layer.is_random for layer in layers)
         self.mixes_examples = any(layer.mixes_examples for layer in layers)
+        self.has_gradient = all(layer.has_gradient for layer in layers)
         chunks = [layer.chunk_values for layer in layers if layer.chunk_values]
         self.chunk_values = min(chunks, default=None)
         self.takes, self._gives = self._domains()
@@ -95,6 +96,8 @@ class Composer(RandomLayer):
     def check(self, batch: Batch, training: bool) -> None:
         for layer in self.layers:
             layer.check(batch, training)
+            if layer.gives != layer.takes:
+                batch = {key: part for key, part in batch.items() if key != "audio"}
 
     def acts_when_off(self, batch: Batch) -> bool:
         return any(layer.acts_when_off(batch) for layer in self.chain)
@@ -103,11 +106,6 @@ class Composer(RandomLayer):
         for layer in self.chain:
             steps = layer.output_steps(steps)
         return steps
-
-    def padding_limit(self, steps: Size, wanted: Size) -> Size:
-        for layer in self.layers:
-            wanted = layer.padding_limit(steps, wanted)
-        return wanted
 
     def without_randomness(self) -> list[AudioLayer]:
         return [plain for layer in self.chain for plain in layer.without_randomness()]
@@ -148,7 +146,7 @@ class Composer(RandomLayer):
         }
         if len(rates) > 1:
             raise self.error(f"layers must share one sample_rate. Received {sorted(rates)}.")
-        if len({layer.log for layer in inside if "log" in layer.settings}) > 1:
+        if len({layer.log is not False for layer in inside if "log" in layer.settings}) > 1:
             raise self.error("layers must agree on log. Received both True and False.")
         spectral = [layer for layer in inside if "time_axis" in layer.settings]
         transforms = [layer for layer in inside if isinstance(layer, Spectrogram)]
@@ -225,7 +223,7 @@ class OneOf(Composer):
         (first, *own), *others = self.turns(draws, chosen)
         result = first.apply(batch, *own)
         for layer, own_draws, rows in others:
-            result = execution.select(rows, layer.apply(batch, own_draws, rows), result)
+            result = compiling.select(rows, layer.apply(batch, own_draws, rows), result)
         return result
 
     def _are_alternatives(self) -> bool:

@@ -5,13 +5,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.base import TIME_AXIS, AudioLayer
-from fracaug_tf.layers.layout import Batch, Domain
-from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.core.base import TIME_AXIS, AudioLayer
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
 from fracaug_tf.ops.mel import MelScale, power_to_db
-from fracaug_tf.ops.stft import frames_per_group, in_any_order, power_spectrogram
-from fracaug_tf.ops.tensors import Size, ceil_div, dims
+from fracaug_tf.ops.stft import group_bounds, in_any_order, power_spectrogram
+from fracaug_tf.ops.tensors import Size, dims
+from fracaug_tf.ops.xla import matmul
 
 SCALE_RULES = {
     "sample_rate": SAMPLE_RATE,
@@ -30,8 +31,10 @@ class Spectrogram(AudioLayer):
     Args:
         fft_length: Samples per transform; even.
         hop_length: Samples between frames; a quarter of `fft_length` by default.
-        num_frames: Averages frames in equal groups to give this many, and drops the rest.
+        num_frames: Averages frames in groups to give this many. At most three are dropped, to
+            make the groups equal.
         window_length: Samples under the periodic Hann window; `fft_length` by default.
+        crop_frames: Keeps the groups equal, however many frames that drops from the end.
 
     Example:
         >>> fa.Spectrogram(1024, 256, num_frames=128)(np.zeros((2, 66150))).shape
@@ -43,6 +46,7 @@ class Spectrogram(AudioLayer):
         "hop_length": Number(1, 2**20, whole=True),
         "num_frames": Number(1, 2**20, whole=True, optional=True),
         "window_length": Number(2, 16384, whole=True, optional=True),
+        "crop_frames": FLAG,
     }
     chunk_values = 140_000
 
@@ -53,6 +57,7 @@ class Spectrogram(AudioLayer):
         num_frames: int | None = None,
         *,
         window_length: int | None = None,
+        crop_frames: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -61,6 +66,7 @@ class Spectrogram(AudioLayer):
             hop_length=self.fft_length // 4 if hop_length is None else hop_length,
             num_frames=num_frames,
             window_length=window_length,
+            crop_frames=crop_frames,
         )
         if self.fft_length % 2:
             raise self.error(f"fft_length must be even. Received {fft_length}; add 1.")
@@ -75,19 +81,22 @@ class Spectrogram(AudioLayer):
 
     def features(self, batch: Batch) -> Batch:
         frames = 1 + batch["lengths"] // self.hop_length
+        unpadded = tf.reduce_max(batch["capacity"])
         if self.num_frames is not None:
-            group = frames_per_group(batch["capacity"], self.hop_length, self.num_frames)
-            frames = tf.minimum(ceil_div(frames, group), self.num_frames)
-        return {"audio": power_spectrogram(batch["audio"], **self.settings), "lengths": frames}
+            bounds = group_bounds(
+                1 + unpadded // self.hop_length, self.num_frames, self.crop_frames
+            )
+            frames = tf.reduce_sum(tf.cast(bounds[:-1] < frames[:, None], tf.int32), axis=1)
+        power = power_spectrogram(batch["audio"], **self.settings, unpadded=unpadded)
+        return {"audio": power, "lengths": frames}
 
     def output_steps(self, steps: Size) -> Size:
         return self.num_frames or 1 + steps // self.hop_length
 
-    def padding_limit(self, steps: Size, wanted: Size) -> Size:
-        if self.num_frames is None:
-            return wanted
-        group = frames_per_group(steps, self.hop_length, self.num_frames)
-        return tf.minimum(wanted, ((group + 1) * self.num_frames - 1) * self.hop_length - 1)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Spectrogram":
+        # A model stored without this setting was trained on cropped frames.
+        return cls(**{"crop_frames": True} | config)
 
 
 def check_frequency_limits(layer: AudioLayer) -> None:
@@ -157,6 +166,14 @@ class Mel(AudioLayer):
     def gives(self) -> Domain:
         return Domain.MEL
 
+    def check(self, batch: Batch, training: bool) -> None:
+        if "audio" in batch:
+            # Decibels show at once, and reading every value would slow the projection.
+            self.require(
+                tf.reduce_min(batch["audio"][:1, :, :8]) >= 0,
+                "it takes power, and received negative values. Leave out the logarithm before it.",
+            )
+
     def scale(self, bins: int | None) -> MelScale:
         """The plain bank for a spectrum of `bins`. Warns if one of its bands is empty."""
         if bins is None and self.fft_length is None:
@@ -181,9 +198,8 @@ class Mel(AudioLayer):
         power, bin_hz = in_any_order(power, scale.bin_hz, unused=-self.sample_rate)
         batch, channels, frames, bins = dims(power)
         rows = tf.reshape(power, [batch, channels * frames, bins])
-        mel = tf.reshape(
-            rows @ scale.triangles(edge_hz, bin_hz), [batch, channels, frames, self.num_mels]
-        )
+        mel = matmul(rows, scale.triangles(edge_hz, bin_hz))
+        mel = tf.reshape(mel, [batch, channels, frames, self.num_mels])
         return {"audio": power_to_db(mel) if self.log else mel}
 
     def features(self, batch: Batch) -> Batch:

@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.base import SpectrogramLayer
-from fracaug_tf.layers.draws import Draws
-from fracaug_tf.layers.layout import Batch
-from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.core.base import SpectrogramLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import FLAG, Number, Range, Span
 from fracaug_tf.layers.warps import NUM_ALPHAS, sample_alpha
 from fracaug_tf.ops import patches

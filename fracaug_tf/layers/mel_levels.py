@@ -2,26 +2,45 @@
 
 from typing import Any
 
-from fracaug_tf.layers.base import SpectrogramLayer
-from fracaug_tf.layers.draws import Draws
-from fracaug_tf.layers.everyday import GAIN_DB
-from fracaug_tf.layers.insertion import SNR_DB
-from fracaug_tf.layers.layout import Batch, Domain
+import tensorflow as tf
+
+from fracaug_tf.layers.core.base import SpectrogramLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch, Domain
+from fracaug_tf.layers.gain import GAIN_DB
 from fracaug_tf.layers.mixing import sample_partner
-from fracaug_tf.layers.registry import register
-from fracaug_tf.layers.settings import FLAG, Span
+from fracaug_tf.layers.noise import SNR_DB
+from fracaug_tf.layers.settings import Choice, Span
 from fracaug_tf.ops import mel_levels
 
 _DRIFT_POINTS = 4
 
 
 class MelLevelLayer(SpectrogramLayer):
-    rules = {"log": FLAG}
+    rules = {"log": Choice((True, False, None))}
     takes = Domain.MEL
 
-    def __init__(self, log: bool, **kwargs: Any) -> None:
+    def __init__(self, log: bool | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.configure(log=log)
+
+    @property
+    def in_decibels(self) -> bool:
+        return self.log is not False
+
+    def check(self, batch: Batch, training: bool) -> None:
+        if not (training and self.log is None and "audio" in batch):
+            return
+        values = batch["audio"]
+        # Decibels with no negative cell come from loud, even sound: high, and close together.
+        spread, mean = tf.math.reduce_std(values), tf.reduce_mean(values)
+        linear = (tf.reduce_min(values) >= 0) & (spread > 1e-3 * mean)
+        self.require(
+            ~(linear & ((spread > 0.35 * mean) | (mean < 3) | (mean > 200))),
+            "it takes decibels, and received what looks like power or magnitudes. Pass log=False "
+            "with power (square magnitudes first), or log=True if these are decibels.",
+        )
 
 
 @register("mel_gain")
@@ -31,7 +50,8 @@ class RandomMelGain(MelLevelLayer):
     Args:
         gain_db: For the whole clip.
         drift_db: Added to that: drawn at four evenly spaced times, with straight lines between.
-        log: Whether the input is in decibels, as `Mel` gives it, rather than power.
+        log: Whether the input is in decibels, as `Mel` gives it, rather than power. By default
+            it must be, and input that looks like power or magnitudes is refused.
 
     Example:
         >>> float(fa.RandomMelGain(6, drift_db=0)(np.zeros((100, 64)), training=True)[0, 0])
@@ -45,7 +65,7 @@ class RandomMelGain(MelLevelLayer):
         gain_db: Span = (-15.0, 15.0),
         drift_db: Span = (-7.0, 7.0),
         *,
-        log: bool = True,
+        log: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(log, **kwargs)
@@ -59,7 +79,9 @@ class RandomMelGain(MelLevelLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         points_db = parameters["gain_db"][:, None] + parameters["drift_db"]
-        return {"audio": mel_levels.gain(batch["audio"], batch["lengths"], points_db, self.log)}
+        return {
+            "audio": mel_levels.gain(batch["audio"], batch["lengths"], points_db, self.in_decibels)
+        }
 
 
 @register("mel_background")
@@ -71,7 +93,8 @@ class RandomMelBackground(MelLevelLayer):
 
     Args:
         snr_db: The ratio of the two clips' mean Mel power. A silent clip stays silent.
-        log: Whether the input is in decibels, as `Mel` gives it, rather than power.
+        log: Whether the input is in decibels, as `Mel` gives it, rather than power. By default
+            it must be, and input that looks like power or magnitudes is refused.
 
     Example:
         >>> layer = fa.RandomMelBackground(snr_db=0)
@@ -82,7 +105,9 @@ class RandomMelBackground(MelLevelLayer):
     rules = {"snr_db": SNR_DB}
     mixes_examples = True
 
-    def __init__(self, snr_db: Span = (5.0, 25.0), *, log: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self, snr_db: Span = (5.0, 25.0), *, log: bool | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(log, **kwargs)
         self.configure(snr_db=snr_db)
 
@@ -92,4 +117,6 @@ class RandomMelBackground(MelLevelLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         mel, lengths = batch["audio"], batch["lengths"]
-        return {"audio": mel_levels.add_background(mel, lengths, **parameters, log=self.log)}
+        return {
+            "audio": mel_levels.add_background(mel, lengths, **parameters, log=self.in_decibels)
+        }

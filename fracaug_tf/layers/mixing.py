@@ -4,18 +4,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.base import RandomLayer
-from fracaug_tf.layers.draws import Draws
-from fracaug_tf.layers.layout import Batch, Domain
+from fracaug_tf.layers.core.base import RandomLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.recordings import class_numbers
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.masks import StripedLayer
-from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Choice, Number, Span
 from fracaug_tf.ops import patches
 from fracaug_tf.ops.tensors import as_float, dim, per_example
-
-
-def _holds_class_numbers(labels: tf.Tensor) -> bool:
-    return labels.dtype.is_integer and (labels.shape.rank == 1 or labels.shape[1:] == [1])
 
 
 def _mix(values: tf.Tensor, partner: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
@@ -46,21 +43,39 @@ class MixingLayer(RandomLayer):
                 "labels must be mixed too, and none came. Pass {'audio': x, 'labels': y}, or use "
                 "it in tf.data through augment_dataset rather than inside a model."
             )
-        if labels is None or not _holds_class_numbers(labels):
+        if labels is None:
             return
-        if self.num_classes is None:
-            raise self.error("whole-number labels need num_classes. Give it, or one-hot labels.")
-        known = (labels >= 0) & (labels < self.num_classes)
-        tf.debugging.Assert(tf.reduce_all(known), ["labels must be below num_classes:", labels])
+        if labels.dtype == tf.string:
+            raise self.error("labels must be numbers. Received text. Number the classes first.")
+        values = as_float(labels)
+        whole = values == tf.round(values)
+        if self._are_class_numbers(labels):
+            if self.num_classes is None:
+                raise self.error(
+                    "whole-number labels need num_classes. Give it, or one-hot labels."
+                )
+            known = whole & (values >= 0) & (values < self.num_classes)
+            self.require(known, "labels must be whole numbers below num_classes. Received", labels)
+        elif labels.shape.rank == 1:
+            self.require(
+                ~(tf.reduce_all(whole) & tf.reduce_any(values > 1)),
+                "these labels look like class numbers, which cannot be averaged. Give num_classes, "
+                "or the shape (batch, 1) to quantities. Received",
+                labels,
+            )
 
     def acts_when_off(self, batch: Batch) -> bool:
         return "labels" in batch
 
     def features(self, batch: Batch) -> Batch:
         fields = {key: as_float(batch[key]) for key in self.extra_fields if key in batch}
-        if "labels" in batch and _holds_class_numbers(batch["labels"]):
-            fields["labels"] = tf.one_hot(tf.reshape(batch["labels"], [-1]), self.num_classes)
+        if "labels" in batch and self._are_class_numbers(batch["labels"]):
+            fields["labels"] = tf.one_hot(class_numbers(batch["labels"]), self.num_classes)
         return fields
+
+    def _are_class_numbers(self, labels: tf.Tensor) -> bool:
+        one_each = labels.shape.rank == 1 or labels.shape[1:] == [1]
+        return one_each and (labels.dtype.is_integer or self.num_classes is not None)
 
     def mixed_targets(self, batch: Batch, partner: tf.Tensor, share: tf.Tensor) -> Batch:
         return {key: _mix(part, partner, share) for key, part in self.features(batch).items()}
@@ -74,7 +89,7 @@ class MixUp(MixingLayer):
 
     Args:
         alpha: Of the Beta distribution of shares. Small values mix little; 1 is uniform.
-        num_classes: Needed for whole-number labels, which become one-hot.
+        num_classes: Needed for class numbers, of any type, which become one-hot.
 
     Example:
         >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.array([0, 1, 2, 0])}
@@ -110,7 +125,7 @@ class SpecMix(MixingLayer, StripedLayer):
 
     Args:
         mode: `"specmix"` takes whole stripes; `"cutmix"` takes one rectangle of uniform area.
-        num_classes: Needed for whole-number labels, which become one-hot.
+        num_classes: Needed for class numbers, of any type, which become one-hot.
 
     Example:
         >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.eye(4)}

@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.draws import Draws
-from fracaug_tf.layers.intervals import IntervalLayer, slots_of
-from fracaug_tf.layers.layout import Batch
-from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.intervals import IntervalLayer, slots_of
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import Range, Span
 from fracaug_tf.ops.intervals import Intervals, random_partners
 from fracaug_tf.ops.levels import set_peak

@@ -4,10 +4,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.draws import Draws
-from fracaug_tf.layers.intervals import SMALL_CHUNK, IntervalLayer, as_clips, as_pieces, slots_of
-from fracaug_tf.layers.layout import Batch
-from fracaug_tf.layers.registry import register
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.intervals import (
+    SMALL_CHUNK,
+    IntervalLayer,
+    as_clips,
+    as_pieces,
+    slots_of,
+)
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import Range, Span, ends
 from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.periodicity import HIGHEST_PITCH_HZ, LOWEST_PITCH_HZ, median_pitch

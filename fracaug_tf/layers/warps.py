@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.base import AudioLayer, RandomLayer, SpectrogramLayer
-from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.core.base import AudioLayer, RandomLayer, SpectrogramLayer
+from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.registry import register
+from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.features import SCALE_RULES, Mel, check_frequency_limits
-from fracaug_tf.layers.layout import Batch, Domain
-from fracaug_tf.layers.registry import register
 from fracaug_tf.layers.settings import Choice, Number, Range, Span, ends
 from fracaug_tf.ops.fractional_scale import DOMAINS, OPERATORS, peak_hz, warped_edges
 from fracaug_tf.ops.mel import MelScale, vtlp_edges
-from fracaug_tf.ops.tensors import as_float, valid_steps
+from fracaug_tf.ops.tensors import as_float, dim, dims, valid_steps
+from fracaug_tf.ops.xla import matmul
 
 NUM_ALPHAS = Number(1, 1000, whole=True, optional=True)
 _WARP_RULES = {
@@ -188,4 +189,6 @@ class RandomMelWarp(SpectrogramLayer):
             raise self.error("the number of bands is unknown while tracing. Use tf.ensure_shape.")
         scale = MelScale(self.sample_rate, self.fft_length, mel.shape[3], self.min_hz, self.max_hz)
         weights = scale.interpolation(_fractional_edges(self, parameters["alpha"], scale))
-        return {"audio": tf.where(valid_steps(mel, batch["lengths"]), mel @ weights[:, None], mel)}
+        warped = matmul(tf.reshape(mel, [dim(mel, 0), -1, mel.shape[3]]), weights)
+        warped = tf.reshape(warped, dims(mel))
+        return {"audio": tf.where(valid_steps(mel, batch["lengths"]), warped, mel)}

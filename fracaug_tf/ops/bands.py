@@ -10,6 +10,7 @@ from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.levels import db_to_amplitude
 from fracaug_tf.ops.mel import hz_to_mel
 from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim
+from fracaug_tf.ops.xla import matmul
 
 EDGE_HZ = 100
 # Past the middle of the edge, because a band must fall 40 dB and the rest only keep 0.5 dB.
@@ -79,7 +80,7 @@ def equalize(audio: tf.Tensor, gains_db: tf.Tensor, sample_rate: int) -> tf.Tens
     def response(hz: np.ndarray) -> tf.Tensor:
         place = hz_to_mel(hz) / hz_to_mel(sample_rate / 2) * (count - 1)
         weights = np.maximum(1 - np.abs(place - np.arange(count)[:, None]), 0)
-        return db_to_amplitude(tf.matmul(gains_db, weights.astype(np.float32)))
+        return db_to_amplitude(matmul(gains_db, weights.astype(np.float32)))
 
     return filter_by(audio, response, sample_rate)
 

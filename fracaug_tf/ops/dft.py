@@ -20,6 +20,7 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.tensors import Size, dim, dims, fit_last, settled
+from fracaug_tf.ops.xla import matmul
 
 _VECTOR_WIDTH = 16
 
@@ -85,7 +86,7 @@ class Dft:
         pairs = list(zip(strips[: len(strips) // 2], strips[len(strips) // 2 :], strict=True))
         folded = tf.concat([a + b for a, b in pairs] + [a - b for a, b in pairs], axis=0)
         folded = tf.reshape(folded, [2, half, -1])
-        partial = tf.matmul(self._down[..., :half].reshape(2, self.groups, half), folded)
+        partial = matmul(self._down[..., :half].reshape(2, self.groups, half), folded)
         partial = tf.reshape(partial, [self.groups, 2, dim(signals, 0), frames, self.columns])
         return tf.transpose(partial, [0, 2, 3, 1, 4])
 
@@ -99,7 +100,7 @@ class Dft:
         up = self._down[..., first_row:last_row] * weight[:, None, None] / self.length
 
         partial = tf.reshape(tf.transpose(partial, [0, 3, 1, 2, 4]), [2 * self.groups, -1])
-        samples = tf.matmul(up.reshape(2 * self.groups, -1).T.astype(np.float32), partial)
+        samples = matmul(up.reshape(2 * self.groups, -1).T.astype(np.float32), partial)
         samples = tf.reshape(samples, [last_row - first_row, -1, self.columns])
         width = (last_row - first_row) * self.columns
         samples = settled(tf.reshape(tf.transpose(samples, [1, 0, 2]), [count, frames, width]))
@@ -116,7 +117,7 @@ class Dft:
         rows = self._along.reshape(groups, 1, 2 * columns, 2, columns)
         matrix = self._times(multiply(tf.constant(rows), response), self._along.transpose(0, 2, 1))
         matrix = tf.reshape(matrix, [groups, count, 2 * columns, 2 * columns])
-        product = tf.reshape(partial, [groups, count, frames, 2 * columns]) @ matrix
+        product = matmul(tf.reshape(partial, [groups, count, frames, 2 * columns]), matrix)
         return tf.reshape(product, dims(partial))
 
     @functools.cached_property
@@ -128,7 +129,7 @@ class Dft:
 
     def _times(self, values: tf.Tensor, matrices: np.ndarray) -> tf.Tensor:
         flat = tf.reshape(values, [self.groups, -1, 2 * self.columns])
-        return tf.reshape(tf.matmul(flat, matrices), dims(values))
+        return tf.reshape(matmul(flat, matrices), dims(values))
 
     def _frame_strips(
         self, signals: tf.Tensor, frames: Size, hop: int, lead: int

@@ -15,19 +15,32 @@ class Intervals(NamedTuple):
 
 
 def plan_intervals(
-    lengths: Size, coverage: float, interval: int | None, in_pairs: bool = False
+    lengths: Size,
+    coverage: float,
+    interval: int | None,
+    in_pairs: bool = False,
+    full_length: int | None = None,
+    shortest: int = 1,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """How many intervals a clip gets, and their size. Both grow with its length.
 
     `floor(coverage * length / interval)` intervals; where that is too few, one of
-    `coverage * length`, or a pair of half that.
+    `coverage * length`, or a pair of half that. A clip under `full_length` gets that length's
+    intervals, shrunk in proportion but not below `shortest`.
     """
     fewest = 2 if in_pairs else 1
     covered = scaled_size(lengths, coverage)
     if interval is None:
         return tf.ones_like(covered) * fewest, covered // fewest
-    count = tf.maximum(covered // interval // fewest, 1) * fewest
-    return count, tf.minimum(covered // fewest, interval)
+    count, size = covered // interval, interval
+    if full_length is not None:
+        shortest = min(shortest, interval)
+        shrunk = scaled_size(lengths, interval / full_length)
+        size = tf.clip_by_value(shrunk, shortest, interval)
+        usual = scaled_size(full_length, coverage) // interval
+        count = tf.minimum(tf.maximum(count, usual), covered // shortest)
+    count = tf.maximum(count // fewest, 1) * fewest
+    return count, tf.minimum(covered // count, size)
 
 
 def place(uniform: tf.Tensor, count: tf.Tensor, size: tf.Tensor, total: tf.Tensor) -> Intervals:

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim, dims, fit_last, settled, windows
+from fracaug_tf.ops.xla import matmul
 
 # A rate is a whole number of input samples per period, so that every period of the output
 # shares one set of filters and the work becomes matrix products.
@@ -62,6 +63,7 @@ def resample(audio: tf.Tensor, rate: tf.Tensor, *, max_rate: float, samples: Siz
     starts = tf.reshape(first + step * tf.range(periods), [batch, blocks * periods])
     needed = tf.maximum(periods * max_step + span, dim(audio, 2))
     cut = windows(fit_last(audio, needed, before=reach), starts, span)
-    result = tf.matmul(tf.reshape(cut, [batch, channels, blocks, periods, span]), filters[:, None])
+    filters = tf.broadcast_to(filters[:, None], [batch, channels, blocks, span, _BLOCK])
+    result = matmul(tf.reshape(cut, [batch, channels, blocks, periods, span]), filters)
     result = settled(tf.transpose(result, [0, 1, 3, 2, 4]))
     return tf.reshape(result, [batch, channels, periods * PERIOD])[..., :samples]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
 
+from fracaug_tf.ops import xla
 from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.tensors import (
     Size,

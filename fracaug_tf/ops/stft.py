@@ -4,16 +4,28 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.dft import dft, hann
-from fracaug_tf.ops.tensors import Size, as_float, dims
+from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims
 
 # Plain additions are several times faster than XLA's reduction over a short axis.
 _MOST_UNROLLED = 8
+# The paper's 259 frames become 128 pairs.
+MOST_DROPPED_FRAMES = 3
 
 
-def frames_per_group(samples: Size, hop_length: int, num_frames: int) -> Size:
-    """How many frames are averaged into each of `num_frames`."""
-    group = (1 + samples // hop_length) // num_frames
-    return tf.maximum(group, 1) if tf.is_tensor(group) else max(group, 1)
+def group_bounds(frames: Size, num_frames: int, crop_frames: bool) -> tf.Tensor:
+    """Where each of `num_frames` groups of frames begins, and where the last one ends."""
+    equal = tf.maximum(frames // num_frames, 1) * num_frames
+    used = equal if crop_frames else tf.where(frames - equal > MOST_DROPPED_FRAMES, frames, equal)
+    bounds = tf.range(num_frames + 1, dtype=tf.int64) * tf.cast(used, tf.int64) // num_frames
+    return tf.cast(bounds, tf.int32)
+
+
+def _group_means(power: tf.Tensor, bounds: tf.Tensor, largest: Size) -> tf.Tensor:
+    """Averages the middle axis of `power` between `bounds`, at most `largest` apart."""
+    sizes, step = bounds[1:] - bounds[:-1], tf.range(largest)[:, None]
+    weights = as_float(step < sizes) / as_float(sizes)
+    members = tf.gather(power, bounds[:-1] + tf.minimum(step, sizes - 1), axis=1)
+    return tf.reduce_sum(members * weights[..., None], axis=1)
 
 
 def power_spectrogram(
@@ -23,6 +35,8 @@ def power_spectrogram(
     hop_length: int = 256,
     window_length: int | None = None,
     num_frames: int | None = None,
+    crop_frames: bool = False,
+    unpadded: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """Power of centred, zero-padded, Hann-windowed frames.
 
@@ -31,8 +45,10 @@ def power_spectrogram(
         fft_length: Samples per transform; even.
         hop_length: Samples between frames.
         window_length: Samples under the window; `fft_length` by default.
-        num_frames: Averages frames in equal groups to give this many and drops the rest. A
-            clip with fewer frames is padded with silence.
+        num_frames: Averages frames in groups to give this many. At most three are dropped, to
+            make the groups equal. A clip with fewer frames is padded with silence.
+        crop_frames: Keeps the groups equal, however many frames that drops from the end.
+        unpadded: The samples to share among the groups, where the rest is padding.
 
     Returns:
         `(..., frames, fft_length // 2 + 1)`, with `1 + samples // hop_length` frames by default.
@@ -41,10 +57,16 @@ def power_spectrogram(
         raise ValueError(f"fft_length must be even. Received {fft_length}; use {fft_length + 1}.")
     audio = as_float(audio)
     *leading, samples = dims(audio)
-    if num_frames is None:
-        frames, group = 1 + samples // hop_length, 1
-    else:
-        frames, group = num_frames, frames_per_group(samples, hop_length, num_frames)
+    frames, group, uneven = 1 + samples // hop_length, 1, False
+    if num_frames is not None:
+        known = isinstance(frames, int)
+        uneven = not known or (
+            not crop_frames and frames > num_frames and frames % num_frames > MOST_DROPPED_FRAMES
+        )
+        if not uneven:
+            frames, group = num_frames, max(frames // num_frames, 1)
+        elif not known:
+            frames = tf.maximum(frames, num_frames)
 
     spare = fft_length - (window_length or fft_length)
     window = np.pad(hann(fft_length - spare), (spare // 2, spare - spare // 2))
@@ -57,16 +79,18 @@ def power_spectrogram(
         window=window,
     )
     squares = tf.reshape(tf.square(spectra), [plan.groups, -1, 2 * group, plan.columns])
-    if isinstance(group, int) and group <= _MOST_UNROLLED:
+    if group <= _MOST_UNROLLED:
         power = tf.add_n(tf.unstack(squares, 2 * group, axis=2)) / group
     else:
-        power = tf.reduce_sum(squares, axis=2) / as_float(group)
-    shape = [*leading, frames, plan.groups * plan.columns]
-    unordered = tf.reshape(tf.transpose(power, [1, 0, 2]), shape)
-    ordered = tf.gather(unordered, plan.bin_places, axis=len(shape) - 1)
-    if not tf.executing_eagerly():
-        ordered.before_ordering = unordered, plan.bin_places
-    return ordered
+        power = tf.reduce_sum(squares, axis=2) / group
+    places = plan.groups * plan.columns
+    power = tf.reshape(tf.transpose(power, [1, 0, 2]), [-1, frames, places])
+    if uneven and num_frames:
+        sounding = 1 + (samples if unpadded is None else unpadded) // hop_length
+        bounds = group_bounds(sounding, num_frames, crop_frames)
+        power = _group_means(power, bounds, ceil_div(frames, num_frames))
+    unordered = tf.reshape(power, [*leading, num_frames or frames, places])
+    return tf.gather(unordered, plan.bin_places, axis=len(leading) + 1)
 
 
 def in_any_order(
@@ -77,9 +101,13 @@ def in_any_order(
     Straight from `power_spectrogram`, that is the order of the DFT, and XLA then drops the
     reordering, a sixth of the work. Its spare places get the value `unused`.
     """
-    if not hasattr(power, "before_ordering"):
+    if not (tf.is_symbolic_tensor(power) and power.op.type == "GatherV2"):
         return power, per_bin
-    unordered, places = power.before_ordering
+    unordered, *indexing = power.op.inputs
+    places, axis = map(tf.get_static_value, indexing)
+    reorders = np.shape(places) == np.unique(places).shape == per_bin.shape
+    if not (reorders and axis == power.shape.rank - 1 and unordered.shape[-1]):
+        return power, per_bin
     reordered = np.full(unordered.shape[-1], unused, per_bin.dtype)
     reordered[places] = per_bin
     return unordered, reordered

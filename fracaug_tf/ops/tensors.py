@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
-from tensorflow.compiler.xla import xla_data_pb2
+
+from fracaug_tf.ops import xla
 
 Size = Any  # A Python int, or a scalar tensor where the size is unknown while tracing.
 
@@ -66,7 +66,7 @@ def fit_last(tensor: tf.Tensor, size: Size, before: Size = 0) -> tf.Tensor:
 
 def settled(tensor: tf.Tensor) -> tf.Tensor:
     """Makes XLA store `tensor`. It may otherwise recompute it, unvectorised, in each reader."""
-    return tf.ensure_shape(xla.optimization_barrier(tensor)[0], tensor.shape)
+    return xla.barrier(tensor)
 
 
 def windows(audio: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
@@ -96,9 +96,5 @@ def take(audio: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
 
 def slices(values: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:
     """`values[start : start + size]` for every start, along a new last axis."""
-    rank = starts.shape.rank
-    axes = xla_data_pb2.GatherDimensionNumbers(
-        offset_dims=[rank], start_index_map=[0], index_vector_dim=rank
-    )
-    cut = xla.gather(values, settled(starts[..., None]), axes, tf.stack([size]))
-    return tf.reshape(tf.ensure_shape(cut, [None] * (rank + 1)), [*dims(starts), size])
+    cut = xla.gather_slices(values, settled(starts[..., None]), size)
+    return tf.reshape(cut, [*dims(starts), size])

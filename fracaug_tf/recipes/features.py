@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from fracaug_tf.ops.mel import MelScale
+from fracaug_tf.ops.stft import MOST_DROPPED_FRAMES
 
 FEATURE_KEYS = (
     *("fft_length", "hop_length", "window_length", "num_frames"),
@@ -25,7 +26,10 @@ def complete_features(
     hop = features.setdefault("hop_length", hop) or fft_length // 4
     frames = 1 + (samples or 0) // hop
     if (group := frames // _FRAMES) > 1:
-        features.setdefault("num_frames", frames // group // 4 * 4)
+        even = frames // group // 4 * 4
+        features.setdefault(
+            "num_frames", even if frames - even * group <= MOST_DROPPED_FRAMES else frames // group
+        )
     limits = features.get("min_hz", 0.0), features.get("max_hz")
     usable = (
         count
@@ -34,4 +38,5 @@ def complete_features(
         and not MelScale(sample_rate, fft_length, count, *limits).empty_bands()
     )
     features.setdefault("num_mels", next(usable, 16))
+    features.setdefault("log", True)
     return features

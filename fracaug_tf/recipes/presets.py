@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fracaug_tf.layers import LAYERS
+
 # The number of copies at which the EDAudio slides found each method best.
 EDAUDIO_COPIES = {
     "pitch_shift": 2,
@@ -18,6 +20,13 @@ EDAUDIO_COPIES = {
     "frequency_insertion": 6,
     "frequency_swap": 6,
 }
+# The length of the clips that EDAudio's intervals were chosen for.
+EDAUDIO_SECONDS = 10.0
+
+
+def _in_proportion(name: str) -> dict[str, float]:
+    has_intervals = "full_clip_seconds" in LAYERS[name].all_rules()
+    return {"full_clip_seconds": EDAUDIO_SECONDS} if has_intervals else {}
 
 
 def _as_often_as(copies: int) -> dict[str, float]:
@@ -55,8 +64,19 @@ PRESETS: dict[str, dict[str, Any]] = {
     "specaugment": {"stages": ["specaugment"]},
     "edaudio": {
         "stages": [
-            {"compose": {"layers": ["segment_removal", "frequency_mask"], **_as_often_as(6)}}
+            {
+                "compose": {
+                    "layers": [
+                        {"segment_removal": _in_proportion("segment_removal")},
+                        "frequency_mask",
+                    ],
+                    **_as_often_as(6),
+                }
+            }
         ]
     },
-    **{name: {"stages": [{name: _as_often_as(n)}]} for name, n in EDAUDIO_COPIES.items()},
+    **{
+        name: {"stages": [{name: _as_often_as(n) | _in_proportion(name)}]}
+        for name, n in EDAUDIO_COPIES.items()
+    },
 }

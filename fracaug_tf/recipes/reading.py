@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,13 @@ import yaml
 
 from fracaug_tf import storage
 from fracaug_tf.layers import LAYERS, AudioLayer, Compose, Mel, Spectrogram
-from fracaug_tf.layers.banks import BankLayer, DonorLayer
 from fracaug_tf.layers.composers import Composer
-from fracaug_tf.layers.layout import Domain
+from fracaug_tf.layers.core.recordings import BankLayer, DonorLayer
+from fracaug_tf.layers.core.shapes import Domain
 from fracaug_tf.layers.settings import SAMPLE_RATE, Choice, Number, Setting, suggestion
 from fracaug_tf.recipes.features import FEATURE_KEYS
 from fracaug_tf.recipes.presets import PRESETS
-from fracaug_tf.recipes.recipe import SUPPLIED, Recipe, Stage
+from fracaug_tf.recipes.recipe import SUPPLIED, Origin, Recipe, Stage
 
 RecipeLike = Recipe | AudioLayer | Mapping[str, Any] | storage.PathLike
 
@@ -30,6 +31,7 @@ _TOP_RULES = {
     "sample_rate": SAMPLE_RATE,
     "seconds": Number(0.01, 600),
 }
+_ORIGIN_RULES = {"sample_rate": SAMPLE_RATE, "seconds": _TOP_RULES["seconds"], "clips": None}
 
 
 class _Loader(yaml.SafeLoader):
@@ -135,7 +137,7 @@ def _check_order(stages: tuple[Stage, ...]) -> None:
 
 
 def _from_data(data: Any, name: str, home: Path) -> Recipe:
-    rules = {**_TOP_RULES, **dict.fromkeys(("features", "stages"))}
+    rules = {**_TOP_RULES, **dict.fromkeys(("features", "stages", "made_on"))}
     top = _checked({"stages": data} if isinstance(data, list) else data, rules, "the recipe")
     storage.check_version(top.pop("version", storage.FORMAT_VERSION), "it")
     feature_rules = Mel.all_rules() | Spectrogram.all_rules()
@@ -143,6 +145,10 @@ def _from_data(data: Any, name: str, home: Path) -> Recipe:
     features = _checked(top.pop("features", None), feature_rules, "features")
     stages = _stages(top.pop("stages", None), home)
     _check_order(stages)
+    if origin := _checked(top.pop("made_on", None), _ORIGIN_RULES, "made_on"):
+        top["made_on"] = Origin(
+            origin.get("sample_rate", 0), origin.get("seconds", 0.0), str(origin.get("clips", ""))
+        )
     return Recipe(stages, features, name=name, **top)
 
 
@@ -160,7 +166,12 @@ def _from_file(path: Path) -> Recipe:
         text = path.read_text(encoding="utf-8-sig").replace("\xa0", " ").expandtabs(2)
         data = yaml.load(text, _Loader)
         name = path.absolute().parent.name if path.stem == "recipe" else path.stem
-        return _from_data(data, name, path.parent)
+        recipe = _from_data(data, name, path.parent)
+        # What `tune` and `train` stored without `made_on` was taken from their data too.
+        stored = path.name == "recipe.yaml" and storage.read_marker(path.parent)
+        if stored and recipe.sample_rate and recipe.seconds and not recipe.made_on:
+            return replace(recipe, made_on=Origin(recipe.sample_rate, recipe.seconds))
+        return recipe
     except UnicodeDecodeError:
         raise ValueError(f"Recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as cause:

@@ -6,18 +6,18 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from fracaug_tf import storage
 from fracaug_tf.data.banks import donor_bank, load_bank
 from fracaug_tf.data.corpus import Corpus
-from fracaug_tf.data.layouts import audio_files
+from fracaug_tf.data.sources.walking import audio_files
 from fracaug_tf.layers import LAYERS, AudioLayer, Bank, Compose, Mel, Spectrogram
-from fracaug_tf.layers.banks import BankLayer, DonorLayer
 from fracaug_tf.layers.composers import Composer
-from fracaug_tf.layers.layout import Domain
+from fracaug_tf.layers.core.recordings import BankLayer, DonorLayer
+from fracaug_tf.layers.core.shapes import Domain
 from fracaug_tf.recipes.features import FEATURE_KEYS, complete_features
 
 # Layers get these from the data, not from the recipe.
@@ -101,6 +101,14 @@ def _folder_fingerprint(folder: str) -> str:
     return _content_fingerprint(paths, stamps)
 
 
+class Origin(NamedTuple):
+    """The data that a recipe was made on: its own rate and length, and the clips that tuned it."""
+
+    sample_rate: int
+    seconds: float
+    clips: str = ""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """What to do to a clip on its way into a model. `load_recipe` and `tune` return one.
@@ -109,9 +117,12 @@ class Recipe:
         stages: The layers. `Spectrogram` and `Mel` are added where they are missing.
         features: Settings such as `num_mels`, for every stage that takes them.
         copies: Trains on this many fixed versions of each clip rather than fresh draws.
-        sample_rate: With `seconds`, how the command line loads data for this recipe.
+        sample_rate: With `seconds`, how data is loaded for this recipe.
         clean_steps: `train`, `tune` and `compare` end on this many steps without augmentation,
             or half of all steps if that is fewer. The layers from `build` know nothing of it.
+        made_on: Set by `tune` and `train`. The rate and length then hold for such data alone.
+        tuning: In the recipe that `tune` returns, the content of `trials.json`: every trial's
+            score, and under `"best"` the winner's `"values"` and `"model_values"`.
     """
 
     stages: tuple[Stage, ...] = ()
@@ -121,6 +132,8 @@ class Recipe:
     seconds: float | None = None
     name: str = field(default="recipe", compare=False)
     clean_steps: int = 0
+    made_on: Origin | None = None
+    tuning: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def walk(self) -> Iterator[Stage]:
         for stage in self.stages:
@@ -128,6 +141,11 @@ class Recipe:
 
     def mapped(self, change: Callable[[Stage], dict[str, Any]]) -> Recipe:
         return replace(self, stages=tuple(stage.mapped(change) for stage in self.stages))
+
+    def with_noise(self, folder: Path | None) -> Recipe:
+        """With this folder, if any, as the background noise."""
+        setting = {"folder": str(folder.absolute())} if folder else {}
+        return self.mapped(lambda stage: setting if stage.name == "background_noise" else {})
 
     @property
     def is_waveform(self) -> bool:
@@ -146,7 +164,7 @@ class Recipe:
             "version": storage.FORMAT_VERSION,
             **{key: value for key, value in optional.items() if value},
             "stages": [stage.to_data() for stage in self.stages],
-        }
+        } | ({"made_on": self.made_on._asdict()} if self.made_on else {})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(
@@ -159,8 +177,31 @@ class Recipe:
 
     def fingerprint(self) -> str:
         """Changes with any setting, and with the recordings in a stage's folder."""
+        return storage.fingerprint([self.to_data(), self.folder_fingerprints()])
+
+    def folder_fingerprints(self) -> list[str]:
         folders = [stage.settings["folder"] for stage in self.walk() if "folder" in stage.settings]
-        return storage.fingerprint([self.to_data(), list(map(_folder_fingerprint, folders))])
+        return list(map(_folder_fingerprint, folders))
+
+    def without_augmentation(self) -> Recipe:
+        """The same features, with nothing drawn."""
+        kept: list[Stage] = []
+        for stage in self.walk():
+            stage = Stage("mel") if issubclass(stage.layer_class, Mel) else stage
+            repeated = stage.name in ("spectrogram", "mel") and stage.name in (s.name for s in kept)
+            if not (stage.layer_class.is_random or repeated):
+                kept.append(stage)
+        stages = () if kept == [Stage("mel")] else tuple(kept)
+        features = self._stated_features()
+        return replace(
+            self, stages=stages, features=features, copies=None, clean_steps=0, name="none"
+        )
+
+    def _stated_features(self) -> dict[str, Any]:
+        """A setting given on one feature stage holds for the others too."""
+        own = [s.settings for s in self.walk() if issubclass(s.layer_class, Spectrogram | Mel)]
+        stated = self.features | {k: v for settings in reversed(own) for k, v in settings.items()}
+        return {key: stated[key] for key in FEATURE_KEYS if key in stated}
 
     def build(
         self,
@@ -174,7 +215,8 @@ class Recipe:
         """Makes the layers, from waveform to model input.
 
         Args:
-            training: The training split, which gives the rate, length, classes and donors.
+            training: The training split, which gives the rate, length, classes and donors. Of a
+                whole corpus, the donors are its default split's training clips.
             sample_rate: With `seconds`, for use without a corpus.
             features: False leaves out the added `Spectrogram` and `Mel`.
             banks: False reads no recordings; the layers can then be inspected but not trained.
@@ -184,14 +226,8 @@ class Recipe:
             raise ValueError("A recipe needs a sample rate. Pass a corpus or sample_rate.")
         seconds = training.seconds if training else seconds or self.seconds
         stages = self._with_features() if features else self.stages
-        # A setting given on a feature stage holds for the others too.
-        own = [s.settings for s in self.walk() if issubclass(s.layer_class, Spectrogram | Mel)]
-        stated = self.features | {k: v for settings in reversed(own) for k, v in settings.items()}
-        shared = complete_features(
-            {key: stated[key] for key in FEATURE_KEYS if key in stated},
-            rate,
-            None if seconds is None else round(seconds * rate),
-        )
+        samples = None if seconds is None else round(seconds * rate)
+        shared = complete_features(self._stated_features(), rate, samples)
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
 
         def bank_for(stage: Stage) -> Bank:

@@ -1,10 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
-from tests.helpers import environment, fracaug, read_csv
+import fracaug_tf as fa
+from tests.helpers import COMMAND, environment, fracaug, read_csv, write_set
 
 NOISE = ("oneDNN", "absl", "cuda", "Traceback", "I0000", "WARNING", "retracing")
 
@@ -13,6 +15,7 @@ def assert_quiet(done):
     assert not [word for word in NOISE if word in done.stdout + done.stderr], done.stderr
 
 
+@pytest.mark.oldest
 def test_help_does_not_import_tensorflow():
     command = [sys.executable, "-X", "importtime", "-m", "fracaug_cli", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
@@ -20,6 +23,23 @@ def test_help_does_not_import_tensorflow():
     assert all(name in done.stdout for name in ("train", "tune", "compare", "predict", "augment"))
 
 
+@pytest.mark.oldest
+def test_help_lists_the_presets_and_the_version_is_the_librarys():
+    for arguments in (["--help"], ["train", "--help"], ["compare", "--help"]):
+        listed = re.search(r"Presets: ([^.]*)", fracaug(*arguments).stdout)[1]
+        assert re.findall(r"\w+", listed) == list(fa.PRESETS)
+    assert fracaug("--version").stdout == f"fracaug_tf {fa.__version__}\n"
+
+
+def test_redirected_output_may_hold_any_letter(tmp_path):
+    write_set(tmp_path / "set", [f"{name}/{n}.wav" for name in ("猫", "Ωmega") for n in range(3)])
+    command = [*COMMAND, "prepare", tmp_path / "set", "--out", tmp_path / "out"]
+    variables = environment(PYTHONUTF8="0", PYTHONIOENCODING="cp1252")
+    done = subprocess.run(command, capture_output=True, env=variables, timeout=200)
+    assert done.returncode == 0 and "猫 (3)" in done.stdout.decode(), done.stderr
+
+
+@pytest.mark.oldest
 def test_tune_then_train_then_predict(tones, tmp_path):
     steps = [
         ("tune", tones, "--trials", 1, "--epochs", 1, "--range", "fractional_mel.alpha=-0.1,0.1"),
@@ -34,6 +54,16 @@ def test_tune_then_train_then_predict(tones, tmp_path):
     assert (
         "no augmentation" in tuned.stdout and f"Held-out accuracy: {accuracy:.1%}" in trained.stdout
     )
+    for said in (
+        "high (24), low (24)",
+        "Speakers: 6",
+        "48 train, 12 validation, 12 test",
+        "Audio used: 100%",
+        "Device: ",
+    ):
+        assert said in tuned.stdout and trained.stdout.index(said) < trained.stdout.index(
+            "Held-out"
+        )
     assert set(predicted.stdout.split("\t")[1::2]) == {"low", "middle", "high"}
 
 

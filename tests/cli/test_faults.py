@@ -9,6 +9,7 @@ import pathlib
 import pytest
 
 import fracaug_tf as fa
+from fracaug_tf import storage
 from tests.helpers import contents, fracaug, kill_when, start, tiny_model
 
 # The command's options, a file that shows it is under way, and the one that marks it finished.
@@ -77,3 +78,20 @@ def test_a_full_disk_is_an_error_and_a_rerun_completes(command, corpus, tmp_path
     assert all(json.loads(text) for name, text in survivors.items() if name.endswith(".json"))
     call(corpus, out)
     assert finished in contents(out) and survivors.items() <= contents(out).items()
+
+
+@pytest.mark.parametrize("command", CALLS)
+def test_a_second_command_on_one_folder_is_refused(command, corpus, tmp_path):
+    with (
+        storage.occupied(tmp_path, command),
+        pytest.raises(FileExistsError, match="Another command"),
+    ):
+        CALLS[command][0](corpus, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_commands_at_once_get_folders_of_their_own(tmp_path):
+    runs = tmp_path / "runs"
+    with storage.next_folder(runs, "train") as first, storage.next_folder(runs, "train") as second:
+        (second / "model.keras").touch()
+    assert first != second and list(runs.iterdir()) == [second]

@@ -4,10 +4,14 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fracaug_tf as fa
-from fracaug_tf.data.audio import WavWriter
+from fracaug_tf.data.audio import WavWriter, read_spans
 from tests.helpers import db, noise, peak_hz, read_csv, tone, write_wav
+
+pytestmark = pytest.mark.oldest
 
 
 @pytest.mark.real_data
@@ -33,13 +37,100 @@ def test_channels_are_averaged_and_resampled_whole(tmp_path, name):
     assert audio[-2000:-200].std() == pytest.approx(0.4 / 2**0.5, rel=0.05)
 
 
-def test_aac_is_read(tmp_path):
-    with av.open(tmp_path / "a.m4a", "w") as file:
-        stream = file.add_stream("aac", rate=16000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(0.5 * tone(500, 1, 16000)[None], "fltp", "mono")
-        frame.sample_rate = 16000
+def encode(path, codec, container=None, layout="mono", rate=16000, seconds=1):
+    """A 500 Hz tone at half of full scale, in every channel."""
+    with av.open(str(path), "w", container) as file:
+        stream = file.add_stream(codec, rate=rate, layout=layout)
+        stream.bit_rate = 12200 if "amr" in codec else 32000 * stream.channels
+        audio = np.repeat(0.5 * tone(500, seconds, rate), stream.channels)
+        frame = av.AudioFrame.from_ndarray(audio[None], "flt", layout)
+        frame.sample_rate, frame.pts = rate, 0
         file.mux([*stream.encode(frame), *stream.encode(None)])
-    assert peak_hz(*fa.load_audio(tmp_path / "a.m4a")) == pytest.approx(500, abs=1)
+    return path
+
+
+def assert_is_the_tone(path):
+    audio, rate = fa.load_audio(path)
+    assert peak_hz(audio, rate) == pytest.approx(500, abs=1)
+    assert len(audio) / rate == pytest.approx(1, abs=0.15)
+    assert audio[rate // 4 : -rate // 4].std() == pytest.approx(0.5 / 2**0.5, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("a.m4a", ("aac",)),
+        ("a.mov", ("aac",)),
+        ("a.3gp", ("aac",)),
+        ("a.wma", ("wmav2", "asf")),
+        ("surround.m4a", ("aac", None, "7.1", 48000)),
+        ("browser.wav", ("libopus", "webm", "mono", 48000)),
+        ("really-flac.mp3", ("flac", "flac")),
+        ("a.recording", ("aac", "adts")),
+        ("no suffix", ("pcm_s16le", "wav")),
+    ],
+)
+def test_a_file_is_read_by_its_content_and_found_in_a_folder(tmp_path, name, options):
+    (tmp_path / "a").mkdir()
+    assert_is_the_tone(encode(tmp_path / "a" / name, *options))
+    assert fa.load_corpus(tmp_path).clips.name(0) == f"a/{name}"
+
+
+@pytest.mark.parametrize(
+    "tail", [b"TAG" + "Señal à Zürich".encode("latin-1").ljust(125, b"\0"), bytes(1000)]
+)
+def test_what_follows_an_mp3_does_not_matter(tmp_path, tail):
+    path = encode(tmp_path / "a.mp3", "mp3")
+    clean, _ = fa.load_audio(path)
+    path.write_bytes(path.read_bytes() + tail)
+    np.testing.assert_array_equal(fa.load_audio(path)[0][: len(clean) - 2000], clean[:-2000])
+    assert_is_the_tone(path)
+
+
+def test_flac_of_unknown_length_is_read(tmp_path):
+    content = bytearray(encode(tmp_path / "a.flac", "flac").read_bytes())
+    content[22:26] = bytes(4)
+    (tmp_path / "a.flac").write_bytes(content)
+    assert_is_the_tone(tmp_path / "a.flac")
+
+
+@pytest.mark.parametrize(
+    "name, codec",
+    [
+        ("a.wav", "pcm_s16le"),
+        ("a.aiff", "pcm_s16be"),
+        ("a.mp3", "mp3"),
+        ("a.flac", "flac"),
+        ("a.m4a", "aac"),
+        ("a.webm", "libopus"),
+        ("a.opus", "libopus"),
+    ],
+)
+def test_half_a_file_is_an_error(tmp_path, name, codec):
+    content = encode(tmp_path / name, codec, seconds=8).read_bytes()
+    (tmp_path / name).write_bytes(content[: len(content) * 6 // 10])
+    with pytest.raises(ValueError, match=name):
+        fa.load_audio(tmp_path / name)
+
+
+@pytest.mark.parametrize("levels", [(0.5, -0.5), (-0.2, 0.6), (0.4, -0.4, 0.4, -0.4)])
+def test_channels_of_opposite_polarity_do_not_cancel(tmp_path, levels):
+    sound = np.pad(tone(500, 1, 8000), (300_000, 0))
+    audio, _ = fa.load_audio(write_wav(tmp_path / "a.wav", np.outer(sound, levels), 8000))
+    np.testing.assert_allclose(audio, sound * np.abs(levels).mean() * np.sign(levels[0]), atol=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 700_000), st.integers(1, 400_000)), max_size=5))
+def test_spans_are_those_of_the_whole_file(long_file, spans):
+    whole, spans = fa.load_audio(long_file)[0], sorted(spans)
+    expected = [whole[start : start + size] for start, size in spans if start < len(whole)]
+    for actual, wanted in zip(read_spans(long_file, None, spans), expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+
+
+@pytest.fixture(scope="module")
+def long_file(tmp_path_factory):
+    return write_wav(tmp_path_factory.mktemp("long") / "a.wav", noise(600_000), 8000)
 
 
 def test_resampling_does_not_alias(tmp_path):
@@ -61,7 +152,7 @@ def flac_claiming(path, frames):
     [
         ("a.wav", lambda p: None, "no such file"),
         ("a.wav", lambda p: p.write_bytes(b""), "empty"),
-        ("a.wav", lambda p: p.write_text("not audio at all"), "not recognised"),
+        ("a.wav", lambda p: p.write_text("not audio at all"), "Invalid data"),
         (
             "a.mp3",
             lambda p: p.write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nb.wav\n"),

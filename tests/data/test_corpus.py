@@ -6,13 +6,7 @@ import numpy as np
 import pytest
 
 import fracaug_tf as fa
-from tests.helpers import noise, peak_hz, run_layer, run_python, tone, write_wav
-
-
-def write_set(root, names, seconds=0.2):
-    for number, name in enumerate(names):
-        write_wav(root / name, noise(round(8000 * seconds), seed=number), 8000)
-    return root
+from tests.helpers import noise, peak_hz, run_layer, run_python, tone, write_set, write_wav
 
 
 def assert_apart(split):
@@ -123,6 +117,45 @@ def test_long_recordings_are_segmented_and_kept_together(tmp_path):
     assert len(fa.load_corpus(tmp_path, segment=False)) == 6
 
 
+@pytest.mark.parametrize("seconds", [10.5, 25, 29.99, 30.01, 34])
+def test_all_of_a_recording_is_used_whatever_its_length(tmp_path, seconds):
+    ramp = np.arange(1, round(1000 * seconds) + 1, dtype=np.float32)
+    write_wav(tmp_path / "a/1.wav", ramp, 1000, "FLOAT")
+    corpus = fa.load_corpus(tmp_path)
+    clips = [audio[:length] for audio, length in corpus.waveforms()]
+    assert len(ramp) - len(np.unique(np.concatenate(clips))) <= 25
+    assert min(map(len, clips)) >= 5000 and "Audio used: 100%" in corpus.describe()
+    assert f"used: {10 / seconds:.0%}" in fa.load_corpus(tmp_path, segment=False).describe()
+
+
+@pytest.mark.parametrize(
+    "rate, hz, expected",
+    [
+        (250_000, 45_000, 250_000),
+        (48000, 15000, 48000),
+        (44100, 3000, 22050),
+        (192_000, 900, 22050),
+    ],
+)
+def test_the_default_rate_keeps_the_sound_of_every_class(tmp_path, rate, hz, expected):
+    for number in range(3):
+        room = 0.3 * tone(100, 0.5, rate) + 0.02 * noise(rate // 2, seed=number)
+        call = np.pad(0.1 * tone(hz, 0.1, rate), (rate // 5, rate // 5))
+        write_wav(tmp_path / f"call/{number}.wav", room + call, rate)
+        write_wav(tmp_path / f"room/{number}.wav", room, rate)
+    assert fa.load_corpus(tmp_path).sample_rate == expected
+
+
+def test_files_on_another_drive_are_named_in_full(tones, tmp_path, monkeypatch):
+    def across_drives(*_):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    monkeypatch.setattr("os.path.relpath", across_drives)
+    monkeypatch.setattr("os.path.commonpath", across_drives)
+    fa.augment(fa.load_corpus(tones).in_folds(5), tmp_path, {"stages": ["gain"]})
+    assert fa.load_corpus(tmp_path).is_copy.sum() == 12
+
+
 def test_unreadable_files_are_listed_together_and_skipped_on_request(tones, tmp_path):
     root = shutil.copytree(tones, tmp_path / "set")
     for name in ("nan", "inf"):
@@ -153,6 +186,14 @@ def test_noise_is_resampled_to_the_clips_rate(tmp_path):
     added = run_layer(layer, noise(16000))[0] - noise(16000)
     assert peak_hz(added, 16000) == pytest.approx(1000, abs=0.1)
     assert noise(16000).var() / added.var() == pytest.approx(10, rel=0.01)
+
+
+def test_a_whole_corpus_gives_training_donors_only_and_a_test_set_none(corpus):
+    split = corpus.split()
+    (layer, *_) = fa.load_recipe("background_noise").build(corpus).layers
+    assert set(layer.bank.sources) == set(fa.donor_bank(corpus).sources) == set(split.train.sources)
+    with pytest.raises(ValueError, match="must be training clips"):
+        fa.donor_bank(split.test)
 
 
 def test_donors_are_training_clips_of_every_class_and_speaker(corpus):
@@ -202,5 +243,9 @@ def test_the_built_in_set_is_the_same_everywhere():
 )
 def test_public_data_sets(real_data, name, clips, first):
     corpus = fa.load_corpus(real_data / name)
-    assert (len(corpus), corpus.num_classes, corpus.class_names[0]) == (clips, 10, first)
+    assert (len(corpus.clips.entries), corpus.num_classes, corpus.class_names[0]) == (
+        clips,
+        10,
+        first,
+    )
     assert_apart(corpus.split())

@@ -6,8 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fracaug_tf.data.manifest import read_manifest
+from fracaug_tf.data.sources.listing import list_manifest
 from fracaug_tf.storage import write_csv
+
+
+def read_manifest(path):
+    return list_manifest(path).entries
+
 
 CLEAN = """\
 path,label,fold,speaker
@@ -15,6 +20,7 @@ sub/a.wav,NA,1,ann
 sub/é.wav,dog bark,2,bob
 sub/c.wav,dog bark,2,bob
 """
+pytestmark = pytest.mark.oldest
 SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -60,7 +66,12 @@ def test_a_manifest_as_people_save_it_equals_the_clean_one(read, form):
 
 
 def test_one_class_or_speaker_in_two_cases_is_one(read):
-    entries = read(CLEAN.replace("c.wav,dog bark,2,bob", "c.wav,Dog Bark,2,BOB"))
+    with pytest.warns(UserWarning) as merges:
+        entries = read(CLEAN.replace("c.wav,dog bark,2,bob", "c.wav,Dog_Bark,2,BOB"))
+    assert [str(merge.message) for merge in merges] == [
+        "'Dog_Bark', 'dog bark' are taken as one class, 'Dog_Bark'.",
+        "'BOB', 'bob' are taken as one speaker, 'BOB'.",
+    ]
     assert len({e.label for e in entries}) == len({e.speaker for e in entries}) == 2
 
 
@@ -77,11 +88,28 @@ def test_one_class_or_speaker_in_two_cases_is_one(read):
         (CLEAN.replace("NA", "#REF!"), "line 2: #REF! is a spreadsheet error"),
         (CLEAN.replace("NA", "cat, angry"), "line 2: more cells"),
         (CLEAN + "sub/a.wav,cat,1,ann\n", "line 5: sub/a.wav is listed again"),
+        (CLEAN.replace("ann", '"loud'), "line 2: a quote is never closed"),
+        (CLEAN.replace("NA", '"NA').replace("c.wav,dog", 'c.wav,5" dog'), "line 2: a quote"),
+        (CLEAN + 'sub/d.wav,cat,1,"ann', "line 5: a quote is never closed"),
+        (CLEAN.replace(",1,", ",#DIV/0!,"), "line 2: #DIV/0! is a spreadsheet error"),
+        (CLEAN.replace(",1,", ",?,") + "d.wav,x,3,y", "line 2: the fold is '\\?'"),
+        ("path,label,split\na,x,train\nb,x,tset\nc,x,test", "line 3: 'tset' is not train"),
+        ("path,label\na,CM7\nb,Cm7", "line 3: the labels 'CM7', 'Cm7' differ only in case"),
+        ('path,label\na,dog\nb,"dog,rain"', "line 3: 'dog,rain' names several classes"),
+        ("path,label\na,dog|rain\nb,rain|sea\nc,sea|dog", "line 2: .* several classes"),
+        ("path,label,from,to\na,x,0,1\na,x,1,2", "line 3: a is listed again with another number"),
+        ("path,label,start\na,x,1", "Give start and end in seconds"),
+        ("path,label,start,end\na,x,2,1", "line 2: the excerpt ends at 1 s"),
     ],
 )
 def test_what_is_ambiguous_names_its_cause(read, text, cause):
     with pytest.raises(ValueError, match=cause):
         read(text)
+
+
+def test_a_name_with_a_comma_is_one_class(read):
+    entries = read('path,label\na,"Bee, wasp"\nb,"Male speech, man speaking"')
+    assert [entry.label for entry in entries] == ["Bee, wasp", "Male speech, man speaking"]
 
 
 def test_another_encoding_names_its_cause(read):

@@ -5,9 +5,10 @@ import functools
 import numpy as np
 
 import fracaug_tf as fa
-from fracaug_tf.layers.banks import BankLayer, DonorLayer
 from fracaug_tf.layers.composers import Composer
-from fracaug_tf.layers.layout import Domain
+from fracaug_tf.layers.core.recordings import BankLayer, DonorLayer
+from fracaug_tf.layers.core.shapes import Domain
+from fracaug_tf.layers.mel_levels import MelLevelLayer
 from tests.helpers import noise
 
 RATE = 8000
@@ -28,6 +29,8 @@ def make(name, **settings):
     rules = layer_class.all_rules()
     usual = {"sample_rate": RATE, "num_mels": 24, "num_classes": 2, "interval_seconds": 0.08}
     settings = {key: value for key, value in usual.items() if key in rules} | settings
+    if issubclass(layer_class, MelLevelLayer):
+        settings |= {"log": True}
     if name == "spectrogram":
         settings |= {"fft_length": 128}
     if issubclass(layer_class, BankLayer):

@@ -100,3 +100,10 @@ def test_impulse_response_equals_scipy_at_the_same_level():
         np.testing.assert_allclose(result, expected, atol=1e-4)
         used.add(drawn["recording"])
     assert used == {0, 1}
+
+
+def test_a_late_impulse_response_leaves_the_direct_sound_in_place():
+    room = np.concatenate([1e-4 * noise(1600), [1], np.zeros(399), [0.5]])
+    audio = np.pad(noise(200), (7000, 800))
+    result, _ = run_layer(fa.RandomImpulseResponse(8000, fa.Bank([room], 8000)), audio)
+    np.testing.assert_allclose(result, (audio + np.roll(audio, 400) / 2) / 1.25**0.5, atol=1e-4)

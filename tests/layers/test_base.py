@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import fracaug_tf as fa
-from fracaug_tf.layers import execution
+from fracaug_tf.layers.core import compiling
 from tests.helpers import noise, run_python
 
 
@@ -35,6 +35,10 @@ from tests.helpers import noise, run_python
         (lambda: fa.RandomGain()(np.zeros(99, np.int64)), "8, 16 or 32 bits"),
         (lambda: fa.RandomGain()({"sound": np.zeros(99)}), "the key 'audio'"),
         (lambda: fa.RandomGain().augment(np.zeros(99), 0.5), "seed must be"),
+        (lambda: fa.Mel()(np.zeros((4, 513), complex)), r"abs\(x\) \*\* 2"),
+        (lambda: fa.RandomMelBackground().augment(np.zeros((9, 9)), 0), "Batch first"),
+        (lambda: fa.MixUp().augment({"audio": np.zeros(99), "labels": [1.0, 0]}, 0), "Batch first"),
+        (lambda: fa.MixUp().augment({"audio": np.zeros((9, 9)), "labels": 1.0}, 0), "batch first"),
     ],
 )
 def test_mistakes_name_their_cause(make, message):
@@ -45,6 +49,11 @@ def test_mistakes_name_their_cause(make, message):
 def test_mapping_the_layer_itself_points_to_map_fn():
     with pytest.raises(TypeError, match="map_fn"):
         tf.data.Dataset.from_tensors((noise(100), 1)).map(fa.RandomGain())
+
+
+def test_several_inputs_in_a_tuple_point_to_a_dict():
+    with pytest.raises(TypeError, match="Put them in a dict"):
+        fa.augment_dataset(tf.data.Dataset.from_tensors(((noise(99), 1.0), 1)), fa.RandomGain())
 
 
 def test_settings_cannot_go_stale():
@@ -124,7 +133,7 @@ def test_chunks_and_gpu_style_whole_batches_agree(monkeypatch):
         return fa.Compose(layers).augment(noise(5, 66150), 3)
 
     chunked = run()
-    monkeypatch.setattr("fracaug_tf.layers.context.runs_on_gpu", lambda: True)
+    monkeypatch.setattr("fracaug_tf.layers.core.tracing.runs_on_gpu", lambda: True)
     np.testing.assert_allclose(run(), chunked, atol=1e-3)
 
 
@@ -136,7 +145,7 @@ def test_unchosen_rows_are_not_worked_on():
         return {"audio": batch["audio"] + 1}
 
     chosen, batch = tf.range(10) % 5 == 0, {"audio": tf.zeros([10, 1, 4])}
-    result = tf.function(lambda: execution.on_chosen_rows(chosen, count, batch, {}))()
+    result = tf.function(lambda: compiling.on_chosen_rows(chosen, count, batch, {}))()
     assert int(calls) == 2 and (result["audio"][:, 0, 0].numpy() == chosen.numpy()).all()
 
 

@@ -1,6 +1,8 @@
 """What every registered layer promises."""
 
+import contextlib
 import json
+import re
 
 import keras
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import fracaug_tf as fa
-from tests.helpers import run_python
+from tests.helpers import noise, run_python
 from tests.layers.cases import NAMES, RANDOM_NAMES, inputs, is_spectral, make
 
 SEED = np.array([7, 11])
@@ -55,6 +57,10 @@ def test_eager_equals_xla_and_no_fft_is_compiled(layer):
     assert_same(compiled(tensors, seed), layer.augment(batch, SEED))
     program = compiled.experimental_get_compiler_ir(tensors, seed)("hlo")
     assert " fft(" not in program and "PyFunc" not in program
+    # Otherwise an NVIDIA GPU multiplies with 10 bits.
+    products = re.findall(r"= f32.* (?:dot|convolution)\(.*", program)
+    assert all("operand_precision={highest,highest}" in product for product in products)
+    assert products or layer.recipe_name not in ("spectrogram", "mel", "equalizer")
 
 
 def test_a_seed_decides_the_output(layer):
@@ -99,6 +105,7 @@ def test_it_is_on_only_in_training(layer, tmp_path):
         np.testing.assert_array_equal(plain, batch["audio"])
     model.export(str(tmp_path / "served"))
     served = tf.saved_model.load(str(tmp_path / "served"))
+    assert b"XlaMustCompile" not in (tmp_path / "served/saved_model.pb").read_bytes()
     for off in (layer(batch)["audio"], model.predict(batch, verbose=0), served.serve(batch)):
         np.testing.assert_allclose(off, plain, atol=1e-3)
     first, second = ({"audio": model(batch, training=True)} for _ in range(2))
@@ -146,6 +153,37 @@ def test_padding_is_left_alone(layer):
         else:
             np.testing.assert_allclose(audio[length:], off[length:], atol=1e-3)
     assert changed_rows(result, plain)[:2].any() == layer.is_random
+
+
+def test_an_empty_batch_gives_an_empty_one(layer):
+    batch = {key: part[:0] for key, part in inputs(layer).items()}
+    assert layer.augment(batch, SEED)["audio"].shape == (
+        0,
+        *layer(inputs(layer))["audio"].shape[1:],
+    )
+
+
+def test_a_gradient_is_right_or_refused(layer):
+    batch = inputs(layer)
+    audio, direction = (
+        tf.constant(batch["audio"]),
+        batch["audio"] * noise(*batch["audio"].shape, seed=5),
+    )
+
+    def total(values):
+        return tf.reduce_sum(
+            tf.cast(layer.augment(batch | {"audio": values}, SEED)["audio"], tf.float64) ** 2
+        )
+
+    refusal = pytest.raises(ValueError, match="has no gradient")
+    with contextlib.nullcontext() if layer.has_gradient else refusal:
+        with tf.GradientTape() as tape:
+            tape.watch(audio)
+            value = total(audio)
+        slope = tf.reduce_sum(tape.gradient(value, audio) * direction)
+        assert float(slope) == pytest.approx(
+            float(total(audio + direction / 2) - total(audio - direction / 2)), rel=0.05
+        )
 
 
 def test_silence_stays_finite(layer):

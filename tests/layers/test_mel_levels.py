@@ -1,5 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import fracaug_tf as fa
 from tests.helpers import noise, tone
@@ -56,3 +59,17 @@ def test_decibels_and_power_cannot_be_confused():
         fa.Compose([fa.Mel(RATE, 24, log=False), fa.RandomMelGain()])
     recipe = fa.load_recipe({"features": {"log": False}, "stages": ["mel_gain"]})
     assert recipe.build(sample_rate=RATE).layers[-1].log is False
+
+
+def test_the_wrong_scale_is_refused_where_no_setting_shows_it():
+    power = mel(noise(2, 4000), False)
+    for layer, values in itertools.product(
+        [fa.RandomMelGain(), fa.RandomMelBackground()], [power, np.sqrt(power), 1e6 * power]
+    ):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="log=False"):
+            layer.augment(values, 0)
+    loud = mel(100 * noise(2, 4000), True)
+    assert loud.min() > 0
+    np.testing.assert_allclose(fa.RandomMelGain(6, 0).augment(loud, 0), loud + 6, atol=1e-4)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Leave out the logarithm"):
+        fa.Mel(RATE, 8)(mel(noise(2, 4000), True))

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -163,7 +165,7 @@ def test_missing_donors_are_reported():
 
 def test_a_reloaded_layer_needs_its_bank_only_to_train():
     layer = make("background_noise")
-    reloaded = type(layer).from_config(layer.get_config())
+    reloaded = type(layer).from_config(json.loads(json.dumps(layer.get_config())))
     np.testing.assert_array_equal(reloaded(AUDIO), AUDIO)
     with pytest.raises(ValueError, match="attach"):
         reloaded.augment(AUDIO, 0)

@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fracaug_tf.layers.draws import Draws
+from fracaug_tf.layers.core.draws import Draws
 from fracaug_tf.ops import hashing
 from fracaug_tf.ops.intervals import place, plan_intervals
 
@@ -77,3 +77,15 @@ def test_draws_have_their_distributions_and_are_independent():
     assert scipy.stats.kstest(source.beta("c", 0.4), scipy.stats.beta(0.4, 0.4).cdf).pvalue > 0.001
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.05
     assert set(source.integer("d", (1, 3)).numpy()) == {1, 2, 3}
+
+
+@given(st.sampled_from([0.3, 0.5, 0.77]), st.sampled_from([4800, 64000]), st.booleans())
+def test_shrunk_intervals_fit_their_clip_and_grow_with_it(coverage, interval, in_pairs):
+    lengths = np.unique(np.geomspace(1, 400_000, 3000).astype(np.int32))
+    count, size = map(np.array, plan_intervals(lengths, coverage, interval, in_pairs, 160000, 160))
+    assert (np.diff(count) >= 0).all() and (count * size <= coverage * lengths + 1e-6).all()
+    # Each slot is as long as the longest row's, so no shorter clip may need more.
+    assert (np.diff(size) >= 0).all()
+    long = lengths >= 160000
+    plain = plan_intervals(lengths[long], coverage, interval, in_pairs)
+    np.testing.assert_array_equal([count[long], size[long]], plain)

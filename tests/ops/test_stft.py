@@ -28,11 +28,31 @@ def test_power_equals_librosa(sizes):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5 * expected.mean())
 
 
-@pytest.mark.parametrize("samples, group", [(66150, 2), (110250, 3), (40000, 1)])
-def test_frames_are_averaged_in_equal_groups(samples, group):
-    audio = noise(samples)
+@pytest.mark.parametrize(
+    "samples, group, crop",
+    [(66150, 2, False), (98304, 3, False), (110250, 3, True), (40000, 1, True)],
+)
+def test_frames_are_averaged_in_equal_groups(samples, group, crop):
+    audio, layer = noise(samples), fa.Spectrogram(1024, 256, 128, crop_frames=crop)
     expected = reference(audio, 1024, 256)[: 128 * group].reshape(128, group, 513).mean(axis=1)
-    np.testing.assert_allclose(fa.Spectrogram(1024, 256, 128)(audio), expected, 1e-4, 1e-4)
+    np.testing.assert_allclose(layer(audio), expected, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("frames", [132, 251, 431])
+def test_frames_that_equal_groups_would_drop_are_kept(frames):
+    audio = noise(256 * (frames - 1))
+    groups = np.split(reference(audio, 1024, 256), np.arange(1, 128) * frames // 128)
+    result = fa.Spectrogram(num_frames=128)({"audio": audio[None], "lengths": [len(audio) // 2]})
+    np.testing.assert_allclose(result["audio"][0], [x.mean(axis=0) for x in groups], 1e-4, 1e-4)
+    assert int(result["lengths"][0]) in (64, 65)
+
+
+def test_a_spectrogram_stored_before_that_crops_as_it_did():
+    config = {"name": "old", "fft_length": 1024, "hop_length": 256, "num_frames": 128}
+    audio = noise(64000)
+    expected = reference(audio, 1024, 256)[:128]
+    np.testing.assert_allclose(fa.Spectrogram.from_config(config)(audio), expected, 1e-4, 1e-4)
+    assert not fa.Spectrogram.from_config(fa.Spectrogram().get_config()).crop_frames
 
 
 def test_a_clip_with_too_few_frames_is_padded():

@@ -1,0 +1,201 @@
+"""Weighs the tables in a folder against its subfolders. No table of labels is ignored."""
+
+import collections
+import contextlib
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from fracaug_tf.data.sources import known_sets, parts
+from fracaug_tf.data.sources.columns import plain_name
+from fracaug_tf.data.sources.entries import Entry, Listing, some_of
+from fracaug_tf.data.sources.folders import list_folders
+from fracaug_tf.data.sources.manifests import has_details, read_manifests
+from fracaug_tf.data.sources.spellings import plain_spelling, usual_spellings
+from fracaug_tf.data.sources.tables import Table, has_audio_suffix, open_table
+from fracaug_tf.data.sources.walking import FileFinder, Survey
+
+TABLE_FOLDERS = ("meta", "metadata", "annotations", "labels")
+_TABLES, _TEXTS = (".csv", ".tsv", ".jsonl"), (".txt", ".lst")
+_UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json")
+_ABOUT_LABELS = re.compile("label|meta|annot|manifest|class|truth|train|test", re.I)
+_NO_CLASS = re.compile(
+    ".*(licen[cs]e|author|credit|rate|channels|format|codec|bits?|depth|size|duration|length"
+    "|seconds|frames|samples|date|url)"
+)
+
+
+def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
+    def names_a_file(cell: str) -> bool:
+        return bool(finder.matches(cell)) if not cell.isdigit() else len(finder.matches(cell)) == 1
+
+    sidecars = {path.with_suffix("") for path in found.audio}
+    tables = []
+    for path in found.others:
+        suffix, table = path.suffix.lower(), None
+        if path.with_suffix("") in sidecars or "submission" in path.name.lower():
+            continue
+        if suffix in _TABLES:
+            table = open_table(path, names_a_file)
+        elif suffix in _TEXTS:
+            # A list of one part may begin with files that were never downloaded.
+            is_list = parts.role(path.stem)
+            with contextlib.suppress(ValueError):
+                table = open_table(path, has_audio_suffix if is_list else names_a_file)
+                table = table if table and table.rows else None
+        elif suffix in _UNREAD_TABLES and _may_hold_labels(path, found.audio):
+            raise ValueError(
+                f"{path} may hold the labels, and is not read. Save it as CSV with the columns "
+                "path and label, or move it away if the folders are the classes."
+            )
+        if table and ("label" in table.places or _is_mostly_files(table, finder)):
+            tables.append(table)
+    return tables
+
+
+def _may_hold_labels(path: Path, audio: list[Path]) -> bool:
+    if path.suffix.lower() != ".json":
+        return bool(_ABOUT_LABELS.search(path.stem))
+    content = path.read_bytes()
+    return any(
+        file.name.encode(errors="ignore") in content for file in audio[:: len(audio) // 9 + 1]
+    )
+
+
+def _is_mostly_files(table: Table, finder: FileFinder) -> bool:
+    cells = table.column(table.places["path"])
+    named = [cell for cell in cells if has_audio_suffix(cell) or finder.matches(cell)]
+    return len(named) > len(cells) / 2 and not all(map(str.isdigit, named))
+
+
+def _tables_beside(root: Path, found: Survey, finder: FileFinder) -> list[Listing]:
+    """A table one level up that labels most of these files, as when `audio/` is named."""
+    audio, listings = set(found.audio), []
+    for folder in (root.parent, *(root.parent / name for name in TABLE_FOLDERS)):
+        for path in sorted(folder.glob("*.[ct]sv")):
+            try:
+                table = open_table(path, lambda _: False)
+                named = table.column(table.places["path"]) if table else ()
+            except (ValueError, OSError):
+                continue
+            if table and sum(bool(finder.matches(Path(x).name)) for x in named) > len(audio) / 2:
+                listing = read_manifests([table], finder)
+                own = [entry for entry in listing.entries if entry.path in audio]
+                listings += [replace(listing, entries=own)] * (len(own) > len(audio) / 2)
+    return listings
+
+
+def _by_folders(root: Path, files: list[Path]) -> list[Entry]:
+    entries = list_folders(root, files)
+    labels, _ = usual_spellings((entry.label for entry in entries), "class")
+    speakers, _ = usual_spellings((entry.speaker for entry in entries), "speaker")
+    return [replace(e, label=labels[e.label], speaker=speakers[e.speaker]) for e in entries]
+
+
+def _refuse_other_classes(table: Table, finder: FileFinder, labels: dict[Path, str]) -> None:
+    """Refuses a column that looks like classes, unless one agrees with the folders."""
+    files = [finder.matches(cell) for cell in table.column(table.places["path"])]
+    expected = [
+        plain_spelling(labels.get(found[0], "")) if len(found) == 1 else "" for found in files
+    ]
+    doubtful = False
+    for place, name in enumerate(table.header):
+        values = list(map(plain_spelling, table.column(place)))
+        pairs = {(value, label) for value, label in zip(values, expected, strict=True) if label}
+        if place in table.places.values() or _NO_CLASS.fullmatch(plain_name(name)):
+            continue
+        if len(pairs) == len({v for v, _ in pairs}) == len({c for _, c in pairs}) > 1:
+            return
+        kinds = set(values)
+        are_measures = any(re.fullmatch(r"-?[0-9]*[.,][0-9]+", value) for value in kinds)
+        doubtful |= 1 < len(kinds) <= len(values) / 2 and not (
+            are_measures or parts.roles_of(kinds)
+        )
+    if doubtful:
+        raise table.lacks_labels()
+
+
+def _overlaid(entries: list[Entry], rows: list[Entry]) -> list[Entry]:
+    """`entries`, with what `rows` say of their speakers, recordings, folds and excerpts."""
+    about = collections.defaultdict(list)
+    for row in rows:
+        about[row.path].append(row)
+    fields = ("fold", "speaker", "recording", "excerpt")
+    return [
+        replace(entry, **{name: getattr(row, name) or getattr(entry, name) for name in fields})
+        for entry in entries
+        for row in about.get(entry.path, [entry])[: 1 if entry.excerpt else None]
+    ]
+
+
+def _with_details(listing: Listing, tables: list[Table], finder: FileFinder) -> Listing:
+    """Adds what tables without labels say: speakers, splits or excerpts."""
+    entries, notes = listing.entries, list(listing.notes)
+    lists = [table for table in tables if parts.role(table.path.stem, loosely=True)]
+    detailed = [[table] for table in tables if table not in lists and has_details(table, finder)]
+    for group in filter(None, [*detailed, lists]):
+        details = read_manifests(group, finder)
+        rows = details.entries
+        if group is lists and not rows[0].fold:
+            role = parts.settled_folds([parts.role(lists[0].path.stem, True), ""], ["", ""])[0]
+            rows = [replace(row, fold=role) for row in rows]
+        entries = _overlaid(entries, rows)
+        named = some_of(table.path.name for table in lists)
+        notes += [f"The split comes from {named}"] if group is lists else details.notes
+    folds = {entry.fold for entry in entries}
+    if "" in folds and len(folds) > 1:
+        if not folds <= {"", "validation", "test"}:
+            loose = next(entry.path for entry in entries if not entry.fold)
+            raise ValueError(f"{tables[0].path} gives files their folds, and not {loose}. Add it.")
+        entries = [replace(entry, fold=entry.fold or "train") for entry in entries]
+    return replace(listing, entries=entries, notes=notes)
+
+
+def _labelled(root: Path, files: list[Path], listed: Listing, tables: list[Table]) -> Listing:
+    """The table's reading, unless it lacks files to which the folders give classes."""
+    try:
+        by_folder = {entry.path: entry for entry in list_folders(root, files)}
+    except ValueError:
+        return listed
+    classes = {entry.label for entry in by_folder.values()}
+    if "" in classes or len(classes) < 2 or listed.defaults:
+        return listed
+    shared = [entry for entry in listed.entries if entry.path in by_folder]
+    agree = shared and all(
+        plain_spelling(entry.label) == plain_spelling(by_folder[entry.path].label)
+        for entry in shared
+    )
+    if agree:
+        missing = [entry for entry in listed.entries if entry.path not in by_folder]
+        return replace(listed, entries=_overlaid(_by_folders(root, files), shared) + missing)
+    if lacking := by_folder.keys() - {entry.path for entry in shared}:
+        raise ValueError(
+            f"{tables[0].path if tables else 'A table beside ' + str(root)} and the folders give "
+            f"different classes, and the table lacks {len(lacking)} files, such as {min(lacking)}. "
+            "Name the table itself to use its rows, or move it away to use the folders."
+        )
+    return listed
+
+
+def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
+    """What a folder with no `manifest.csv` holds, and the tables that were read for that."""
+    files = [path for path in found.audio if not known_sets.is_noise(path, root)] or found.audio
+    finder = FileFinder(root, found.audio)
+    tables = _tables_inside(found, finder)
+    labelled = [table for table in tables if "label" in table.places]
+    others = [table for table in tables if table not in labelled]
+    given = [read_manifests(labelled, finder)] if labelled else _tables_beside(root, found, finder)
+    if given:
+        listing = _labelled(root, files, given[0], labelled)
+    else:
+        entries = _by_folders(root, files)
+        labels = {entry.path: entry.label for entry in entries}
+        for table in others:
+            if len(table.header) > 1 and ("" in labels.values() or len(set(labels.values())) < 2):
+                raise table.lacks_labels()
+            _refuse_other_classes(table, finder, labels)
+        speakers = " and speakers" * any(entry.speaker for entry in entries)
+        listing = Listing(root, entries, [f"Classes{speakers} come from the folders' names"])
+    listing = _with_details(listing, others, finder)
+    entries = list(map(known_sets.with_named_speaker, listing.entries))
+    return replace(listing, entries=entries), [table.path for table in tables]

@@ -1,0 +1,81 @@
+"""Recognises how a data set is laid out on disk."""
+
+import collections
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from fracaug_tf.data.audio import AUDIO_SUFFIXES, is_audio
+from fracaug_tf.data.sources.discovery import TABLE_FOLDERS, discover
+from fracaug_tf.data.sources.entries import Entry, Listing, some_of
+from fracaug_tf.data.sources.manifests import read_manifests
+from fracaug_tf.data.sources.tables import has_audio_suffix, open_table
+from fracaug_tf.data.sources.walking import FileFinder, Survey, no_audio, survey
+from fracaug_tf.storage import MARKER, read_marker
+
+
+def list_manifest(path: Path, audio: list[Path] | None = None) -> Listing:
+    """The files of one table. Paths are relative to its folder, or name files further down."""
+    marker = read_marker(path.parent)
+    home = path.parent.parent if path.parent.name.lower() in TABLE_FOLDERS else path.parent
+    finder = FileFinder(home, audio)
+    table = open_table(path, lambda cell: has_audio_suffix(cell) or bool(finder.matches(cell)))
+    if table is None:
+        raise ValueError(
+            f"{path} needs a header row with the columns path and label (and optionally fold and "
+            "speaker)."
+        )
+    if "label" not in table.places:
+        raise table.lacks_labels()
+    if marker.get("kind") != "augment":
+        return read_manifests([table], finder)
+    listing = read_manifests([table], finder, our_own=True)
+    return replace(listing, notes=[], class_order=marker["class_names"], defaults=marker["corpus"])
+
+
+def _unused(root: Path, found: Survey, listing: Listing, read: list[Path]) -> list[str]:
+    used = {entry.path for entry in listing.entries}
+    notes = []
+    if audio := [path.relative_to(root) for path in found.audio if path not in used]:
+        notes.append(f"Left out {len(audio)} audio files that have no label: {some_of(audio, 3)}")
+    used.update(read)
+    others = [path for path in found.others if path not in used and path.name != MARKER]
+    kinds = collections.Counter(path.suffix.lower() for path in others)
+    named = [
+        f"{kinds[suffix]} {suffix or 'unnamed'} files" if kinds[suffix] > 2 else path.name
+        for path in others
+        for suffix in [path.suffix.lower()]
+    ]
+    return notes + [f"Passed over: {some_of(dict.fromkeys(named))}"] * bool(named)
+
+
+def list_data(path: Path, require_labels: bool) -> Listing:
+    """Lists a table, a folder with its tables, or one audio file."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no folder or manifest at {path}.")
+    path = Path(os.path.abspath(path))
+    if path.is_file():
+        is_sound = path.suffix.lower() in AUDIO_SUFFIXES or is_audio(path)
+        return Listing(path.parent, [Entry(path, "")]) if is_sound else list_manifest(path)
+
+    found = survey(path)
+    read = [x for x in path.glob("*") if x.name.lower() in ("manifest.csv", "manifest.tsv")]
+    if len(read) > 1:
+        raise ValueError(f"{path} holds more than one manifest. Name the one to use.")
+    if read:
+        listing = list_manifest(
+            read[0], None if path.name.lower() in TABLE_FOLDERS else found.audio
+        )
+    elif read_marker(path).get("kind") == "augment":
+        raise ValueError(f"{path} is unfinished. Run the same augment command again to finish it.")
+    elif not found.audio:
+        raise no_audio(path)
+    else:
+        try:
+            listing, read = discover(path, found)
+        except ValueError as doubt:
+            if require_labels:
+                raise
+            entries = [Entry(file, "") for file in found.audio]
+            listing = Listing(path, entries, [f"The files are taken as unlabelled: {doubt}"])
+    return replace(listing, notes=listing.notes + _unused(path, found, listing, read))

@@ -1,1 +1,0 @@
-"""Models, training, tuning, comparison, offline expansion and serving."""

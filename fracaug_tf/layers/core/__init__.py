@@ -1,0 +1,1 @@
+"""The machinery that every method shares: inputs, draws, compilation and saving."""

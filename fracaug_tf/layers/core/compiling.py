@@ -1,0 +1,120 @@
+"""Runs a layer's maths under XLA: in cache-sized chunks, on all cores, with few compilations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf.layers.core.shapes import Batch
+from fracaug_tf.ops.tensors import Size, ceil_div, dim, dims, per_example
+
+BatchFunction = Callable[[Batch], Batch]
+
+_BUCKETS = np.array([base << octave for octave in range(3, 28) for base in (4, 5, 6, 7)], np.int32)
+
+
+def bucket(steps: Size) -> tf.Tensor:
+    """`steps` rounded up to one of four sizes per octave, each of which compiles once."""
+    return tf.reduce_min(tf.where(steps <= _BUCKETS, _BUCKETS, np.iinfo(np.int32).max))
+
+
+def pad_steps(audio: tf.Tensor, steps: Size) -> tf.Tensor:
+    paddings = [[0, 0], [0, 0], [0, steps - dim(audio, 2)], [0, 0]]
+    return tf.pad(audio, paddings[: audio.shape.rank])
+
+
+def with_empty_rows(batch: Batch, rows: Size) -> Batch:
+    return {
+        key: tf.pad(part, [[0, rows]] + [[0, 0]] * (part.shape.rank - 1))
+        for key, part in batch.items()
+    }
+
+
+def without_gradient(audio: tf.Tensor, error: Exception) -> tf.Tensor:
+    """`audio`, whose gradient raises `error` rather than one about an op deep inside."""
+
+    def refuse(_: tf.Tensor) -> tf.Tensor:
+        raise error
+
+    return tf.custom_gradient(lambda value: (tf.identity(value), refuse))(audio)
+
+
+def _any_batch_size(batch: Batch) -> dict[str, tf.TensorSpec]:
+    return {key: tf.TensorSpec([None, *part.shape[1:]], part.dtype) for key, part in batch.items()}
+
+
+def _rows(batch: Batch, index: tf.Tensor) -> Batch:
+    return {key: tf.gather(part, index) for key, part in batch.items()}
+
+
+def _map_chunks(function: Any, batch: Batch, rows: tf.Tensor) -> Batch:
+    """Applies a concrete `function` to `rows` rows at a time, in parallel."""
+    count = dim(batch["audio"], 0)
+    chunks = ceil_div(count, rows)
+    # Empty rows fill the last chunk, which saves compiling another shape.
+    filled = with_empty_rows(batch, chunks * rows - count)
+
+    def one_chunk(start: tf.Tensor) -> Batch:
+        chunk = {}
+        for key, part in filled.items():
+            inner = part.shape.rank - 1
+            cut = tf.slice(part, [start, *[0] * inner], [rows, *dims(part)[1:]])
+            chunk[key] = tf.ensure_shape(cut, [None, *part.shape[1:]])
+        return function(chunk)
+
+    like = function.structured_outputs
+    dtypes = {key: part.dtype for key, part in like.items()}
+    starts = tf.range(chunks) * rows
+    results = tf.map_fn(one_chunk, starts, fn_output_signature=dtypes, parallel_iterations=32)
+    joined = {
+        key: tf.reshape(part, [chunks * rows, *dims(part)[2:]]) for key, part in results.items()
+    }
+    return {
+        key: tf.ensure_shape(part[:count], [None, *like[key].shape[1:]])
+        for key, part in joined.items()
+    }
+
+
+class Program:
+    """A function of a batch, compiled. Its rows must be independent if it is given a chunk."""
+
+    def __init__(self, function: BatchFunction) -> None:
+        self.plain = function
+        self._compiled = tf.function(function, jit_compile=True, autograph=False)
+
+    def __call__(self, batch: Batch, chunk_values: int | None) -> Batch:
+        with tf.init_scope():
+            compiled = self._compiled.get_concrete_function(_any_batch_size(batch))
+        count = dim(batch["audio"], 0)
+        if chunk_values is None or (isinstance(count, int) and count <= 1):
+            return compiled(batch)
+        per_row = tf.reduce_prod(tf.shape(batch["audio"])[1:])
+        rows = tf.maximum(chunk_values // tf.maximum(per_row, 1), 1)
+        return tf.cond(
+            count <= rows, lambda: compiled(batch), lambda: _map_chunks(compiled, batch, rows)
+        )
+
+
+def select(chosen: tf.Tensor, changed: Batch, unchanged: Batch) -> Batch:
+    """Rows of `changed` where `chosen`, otherwise of `unchanged`."""
+    picked = {
+        key: tf.where(per_example(chosen, part), part, unchanged[key])
+        for key, part in changed.items()
+    }
+    return unchanged | picked
+
+
+def on_chosen_rows(
+    chosen: tf.Tensor, function: Callable[[Batch, Batch], Batch], batch: Batch, parameters: Batch
+) -> Batch:
+    """Like `select` on `function(batch, parameters)`, without working on the other rows."""
+
+    def one_row(index: tf.Tensor) -> Batch:
+        row, own = _rows(batch, index[None]), _rows(parameters, index[None])
+        result = tf.cond(tf.gather(chosen, index), lambda: row | function(row, own), lambda: row)
+        return {key: part[0] for key, part in result.items()}
+
+    dtypes = {key: part.dtype for key, part in batch.items()}
+    rows = tf.map_fn(one_row, tf.range(dim(chosen, 0)), fn_output_signature=dtypes)
+    return {key: tf.reshape(part, tf.shape(batch[key])) for key, part in rows.items()}

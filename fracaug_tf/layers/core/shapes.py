@@ -1,0 +1,160 @@
+"""Converts between the shapes that users hold and the one layout that layers work in.
+
+Inside, a batch is a dict. `audio` is float32 `(batch, channels, samples)` or
+`(batch, channels, frames, bins)`, and `lengths` counts each clip's steps ahead of its padding.
+"""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from fracaug_tf.ops.tensors import as_float, dim
+
+Batch = dict[str, tf.Tensor]
+
+_MAX_CHANNELS = 8
+_MAX_BINS = 8193
+
+
+class Domain(enum.Enum):
+    WAVEFORM = "a waveform"
+    POWER = "a power spectrogram"
+    MEL = "a Mel spectrogram"
+    SPECTROGRAM = "a spectrogram"
+    ANY = "a waveform or a spectrogram"
+
+    def accepts(self, given: "Domain") -> bool:
+        if self == given or Domain.ANY in (self, given):
+            return True
+        return Domain.SPECTROGRAM in (self, given) and Domain.WAVEFORM not in (self, given)
+
+
+def scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
+    if not audio.dtype.is_integer:
+        return as_float(audio)
+    if audio.dtype.size > 4:
+        raise ValueError(
+            f"Integer audio must have 8, 16 or 32 bits, which sets its scale. Received "
+            f"{audio.dtype.name}. Cast it to its true type, or scale it to floats."
+        )
+    half_range = 2.0 ** (8 * audio.dtype.size - 1)
+    return as_float(audio) / half_range - float(audio.dtype.is_unsigned)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The axes of what a user passed."""
+
+    spectral: bool
+    batched: bool
+    channels: bool
+    time_last: bool
+
+    @classmethod
+    def of(cls, shape: tf.TensorShape, domain: Domain, time_last: bool, name: str) -> "Layout":
+        if shape.rank is None:
+            raise ValueError(f"{name} needs to know its input's rank. Call tf.ensure_shape first.")
+        sizes = tuple(shape.as_list())
+        spectral = shape.rank == 4 if domain == Domain.ANY else domain != Domain.WAVEFORM
+        extra = shape.rank - 1 - spectral
+        axes = "frames, bins" if spectral else "samples"
+        if extra not in (0, 1, 2):
+            raise ValueError(
+                f"{name} takes {domain.value}: ({axes}), (batch, {axes}) or "
+                f"(batch, {axes}, channels). Received shape {sizes}."
+            )
+        if domain == Domain.WAVEFORM and extra == 1 and sizes[1] == 1:
+            return cls(False, batched=False, channels=True, time_last=False)
+        inner = sizes[min(extra, 1) + spectral]
+        if domain == Domain.WAVEFORM and inner is not None and inner <= _MAX_CHANNELS:
+            fix = "add a batch axis with audio[None]" if extra == 1 else "put the channels last"
+            raise ValueError(
+                f"{name} takes (samples,), (batch, samples) or (batch, samples, channels). "
+                f"Received shape {sizes}, which would be {inner} samples per clip. "
+                f"If those are channels, {fix}."
+            )
+        if domain == Domain.WAVEFORM and extra == 2 and (sizes[2] or 0) > 64:
+            raise ValueError(
+                f"{name} takes a waveform of at most 64 channels. Received shape {sizes}, which "
+                "looks like a spectrogram. Put waveform layers ahead of Spectrogram."
+            )
+        if spectral and inner == 1 and not time_last:
+            raise ValueError(
+                f"{name} takes (frames, bins), (batch, frames, bins) or (batch, frames, bins, "
+                f"channels). Received shape {sizes}, which would be 1 bin. If that is a channel, "
+                "add a batch axis with spectrogram[None]."
+            )
+        if spectral and not time_last and (inner or 0) > _MAX_BINS:
+            raise ValueError(
+                f"{name} takes {domain.value} of at most {_MAX_BINS} bins. Received shape {sizes}, "
+                "which looks like a waveform. Put Spectrogram first."
+            )
+        return cls(spectral, batched=extra > 0, channels=extra == 2, time_last=time_last)
+
+    @property
+    def time_axis(self) -> int:
+        return self.batched + self.time_last
+
+    def inward(self, audio: tf.Tensor) -> tf.Tensor:
+        if not (audio.dtype.is_floating or audio.dtype.is_integer):
+            remedy = " Pass the power, abs(x) ** 2." * audio.dtype.is_complex
+            raise ValueError(f"audio must hold real numbers. Received {audio.dtype.name}.{remedy}")
+        audio = as_float(audio) if self.spectral else scaled_pcm(audio)
+        audio = audio if self.batched else audio[None]
+        audio = tf.experimental.numpy.moveaxis(audio, -1, 1) if self.channels else audio[:, None]
+        return tf.linalg.matrix_transpose(audio) if self.time_last else audio
+
+    def outward(self, audio: tf.Tensor) -> tf.Tensor:
+        audio = tf.linalg.matrix_transpose(audio) if self.time_last else audio
+        # One mono spectrogram with a channel axis would read as a batch in the next layer.
+        ambiguous = not self.batched and audio.shape.rank == 4 and audio.shape[1] == 1
+        if self.channels and not ambiguous:
+            audio = tf.experimental.numpy.moveaxis(audio, 1, -1)
+        else:
+            audio = tf.squeeze(audio, 1)
+        return audio if self.batched else tf.squeeze(audio, 0)
+
+    def pack(self, fields: Batch) -> Batch:
+        batch = {"audio": self.inward(fields["audio"])}
+        for key in fields.keys() - {"audio"}:
+            batch[key] = fields[key] if self.batched else fields[key][None]
+            if not batch[key].shape[:1].is_compatible_with(batch["audio"].shape[:1]):
+                raise ValueError(
+                    f"{key} must have one row per clip. Received shape {fields[key].shape} with "
+                    f"audio of shape {fields['audio'].shape}. If that is one clip, batch first."
+                )
+        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 2)
+        # How long a clip may grow, whatever padding is added on its way through.
+        batch["capacity"] = tf.fill([count], steps)
+        lengths = tf.cast(batch.get("lengths", batch["capacity"]), tf.int32)
+        batch["lengths"] = tf.clip_by_value(tf.reshape(lengths, [count]), 0, steps)
+        return batch
+
+    def unpack(self, batch: Batch, given: Batch) -> Batch:
+        fields = {key: batch[key] if self.batched else batch[key][0] for key in given}
+        fields["audio"] = self.outward(batch["audio"])
+        if "lengths" in given:
+            fields["lengths"] = tf.cast(fields["lengths"], given["lengths"].dtype)
+        return fields
+
+
+def as_fields(inputs: Any, name: str) -> dict[str, Any]:
+    """The input of a layer as a dict with `audio` in it."""
+    if isinstance(inputs, tuple):
+        raise TypeError(
+            f"{name} takes a tensor or a dict. Received a tuple. Pass "
+            "{'audio': x, 'labels': y}, or use dataset.map(fracaug_tf.map_fn(layer))."
+        )
+    if not isinstance(inputs, Mapping):
+        return {"audio": inputs}
+    if "audio" not in inputs:
+        raise ValueError(f"{name} needs the key 'audio' in a dict. Received keys {list(inputs)}.")
+    if isinstance(inputs["audio"], tuple):
+        raise TypeError(
+            f"{name} cannot tell which of {len(inputs['audio'])} inputs is the audio. Put them in "
+            "a dict, such as {'audio': x, 'extra': z}; other keys pass through."
+        )
+    return dict(inputs)

@@ -1,0 +1,128 @@
+"""Builds the network that is trained: standardisation, then one of our models or a user's."""
+
+import contextlib
+import inspect
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from fracaug_tf.layers.settings import suggestion
+from fracaug_tf.models.papers import MODELS
+
+ModelLike = str | Callable[..., keras.Model]
+
+
+def model_builder(model: ModelLike) -> Callable[..., keras.Model]:
+    if isinstance(model, keras.Model):
+        raise TypeError(
+            "model must be a name or a function that builds a new model, so that every run "
+            "starts afresh. Received a model."
+        )
+    if not isinstance(model, str):
+        return model
+    if model not in MODELS:
+        raise ValueError(f"Unknown model {model!r}. {suggestion(model, MODELS)}")
+    return MODELS[model]
+
+
+def model_name(model: ModelLike) -> str:
+    return model if isinstance(model, str) else getattr(model, "__name__", "custom")
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras seeds new weights and dropout from Python's generator. The user gets theirs back."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def _call_builder(model: ModelLike, offered: dict[str, Any]) -> keras.Model:
+    builder = model_builder(model)
+    parameters = inspect.signature(builder).parameters
+    for name, parameter in parameters.items():
+        variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if name not in offered and parameter.default is parameter.empty and not variadic:
+            raise TypeError(
+                f"A model function may take {', '.join(offered)}. Received one that needs {name!r}."
+            )
+    if "hp" in parameters and offered["hp"] is None:
+        from keras_tuner import HyperParameters
+
+        offered = offered | {"hp": HyperParameters()}
+    return builder(**{name: value for name, value in offered.items() if name in parameters})
+
+
+def _kind_of_outputs(model: keras.Model, shape: tuple[int, ...]) -> str:
+    """`softmax`, `sigmoid` or `logits`, told from quiet and loud inputs."""
+    noise = np.random.RandomState(0).randn(4, *shape).astype(np.float32)
+    outputs = np.asarray(model(np.concatenate([noise, 30 * noise, -30 * noise])), float)
+    if outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1, atol=1e-2):
+        return "softmax"
+    return "sigmoid" if 0 <= outputs.min() <= outputs.max() <= 1 and outputs[:4].all() else "logits"
+
+
+def _own_loss(body: keras.Model) -> Any:
+    """The loss that a user compiled with. Labels come as rows, so a sparse one takes those."""
+    if (loss := getattr(body, "loss", None)) is None:
+        return None
+    loss = keras.losses.get(loss[0] if isinstance(loss, list | tuple) else loss)
+    if loss is keras.losses.sparse_categorical_crossentropy:
+        return keras.losses.categorical_crossentropy
+    if isinstance(loss, keras.losses.SparseCategoricalCrossentropy):
+        config = loss.get_config()
+        return keras.losses.CategoricalCrossentropy(config["from_logits"], reduction=loss.reduction)
+    return loss
+
+
+def build_network(
+    model: ModelLike,
+    input_shape: tuple[int, ...],
+    num_classes: int,
+    moments: tuple[float, float],
+    seed: int,
+    hp: Any = None,
+) -> keras.Model:
+    """A compiled model on features, whose mean and variance are `moments`."""
+    inputs = keras.Input(input_shape)
+    x = keras.layers.Normalization(None, *moments, dtype="float32")(inputs)
+    with _seeded(seed):
+        offered = {"num_classes": num_classes, "input_shape": input_shape, "hp": hp}
+        body = _call_builder(model, offered)
+        if len(getattr(body, "input_shape", ())) == 4:
+            x = keras.layers.Reshape((*input_shape, 1))(x)
+        outputs = body(x)
+    if tuple(outputs.shape[1:]) != (num_classes,):
+        raise ValueError(
+            f"The model must give one value for each of {num_classes} classes. "
+            f"Received the output shape {outputs.shape}."
+        )
+    if (loss := _own_loss(body)) is None:
+        kind = "softmax" if isinstance(model, str) else _kind_of_outputs(body, x.shape[1:])
+        loss = "binary_crossentropy" if kind == "sigmoid" else "categorical_crossentropy"
+        outputs = keras.layers.Softmax(dtype="float32")(outputs) if kind == "logits" else outputs
+    optimizer = getattr(body, "optimizer", None) or keras.optimizers.Adam(1e-3, epsilon=1e-7)
+    network = keras.Model(inputs, outputs, name="network")
+    # A new optimiser, in case the function hands out the same one twice.
+    network.compile(type(optimizer).from_config(optimizer.get_config()), loss, metrics=["accuracy"])
+    return network
+
+
+def to_probabilities(network: keras.Model) -> list[keras.layers.Layer]:
+    """What must follow a network that a user's own loss trained to give logits."""
+    if (
+        isinstance(network.loss, str)
+        or _kind_of_outputs(network, network.input_shape[1:]) != "logits"
+    ):
+        return []
+    name = getattr(network.loss, "__name__", type(network.loss).__name__)
+    activation = "sigmoid" if "binary" in name.lower() else "softmax"
+    return [keras.layers.Activation(activation, dtype="float32")]

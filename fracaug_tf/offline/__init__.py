@@ -1,0 +1,1 @@
+"""Augmentation that is written to files."""

@@ -1,0 +1,113 @@
+"""Makes the augmented copies of clips and recordings, for `augment`."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.layers.composers import Composer
+from fracaug_tf.layers.core.compiling import bucket
+from fracaug_tf.layers.core.recordings import BankLayer
+from fracaug_tf.layers.core.runner import CLIP_IDS, COPY_NUMBERS
+from fracaug_tf.ops.splice import FADE_SECONDS
+
+PIECE_SECONDS = 60
+_BATCH_SAMPLES = 4_000_000
+_UNREPORTED = ("applied", "noise_key")
+
+
+def drawn_parameters(
+    layer: AudioLayer, log: dict[str, np.ndarray], row: int, path: str = ""
+) -> list[dict[str, Any]]:
+    """What was applied to one example, as plain values. Positions are in samples."""
+    if isinstance(layer, Composer):
+        named = layer.named_layers()
+        return [one for name, x in named for one in drawn_parameters(x, log, row, f"{path}{name}.")]
+    if not (layer.is_random and log[f"{path}applied"][row]):
+        return []
+    values = {key[len(path) :]: rows[row] for key, rows in log.items() if key.startswith(path)}
+    used = values.get("sizes", values.get("width_hz"))
+    report: dict[str, Any] = {"layer": layer.recipe_name}
+    for name, value in values.items():
+        if used is not None and value.shape == used.shape:
+            value = value[used > 0]
+        if name == "recording" and isinstance(layer, BankLayer):
+            report[name] = [layer.recordings.names[index] for index in np.atleast_1d(value)]
+        elif name not in _UNREPORTED:
+            report[name] = (
+                value.astype(float).round(6) if value.dtype.kind == "f" else value
+            ).tolist()
+    return [report]
+
+
+def augment_copies(
+    layer: Compose, fields: dict[str, Any], numbers: np.ndarray, seed: int
+) -> Iterator[tuple[np.ndarray, int, list[dict[str, Any]]]]:
+    """Each copy in `numbers` of each row in `fields`: its values, length and parameters."""
+    rows = np.repeat(np.arange(len(fields["audio"])), len(numbers))
+    batch = {key: tf.gather(part, rows) for key, part in fields.items()}
+    batch[COPY_NUMBERS] = np.tile(numbers, len(fields["audio"]))
+    result, drawn = layer.augment_and_report(batch, seed)
+    log = {key: value.numpy() for key, value in drawn.items()}
+    outputs = zip(np.asarray(result["audio"]), np.asarray(result["lengths"]), strict=True)
+    for row, (values, length) in enumerate(outputs):
+        yield values, length, drawn_parameters(layer, log, row)
+
+
+def _overlapping(pieces: Iterable[np.ndarray], overlap: int) -> Iterator[np.ndarray]:
+    """Each piece with the start of the next. A last piece under half full joins the one before."""
+    held = None
+    for piece in pieces:
+        if held is not None and len(piece) >= len(held) / 2:
+            yield np.concatenate([held, piece[:overlap]])
+            held = None
+        held = piece if held is None else np.concatenate([held, piece])
+    if held is not None:
+        yield held
+
+
+def augment_recording(
+    layer: Compose,
+    pieces: Iterable[np.ndarray],
+    known: dict[str, int],
+    sinks: Sequence[Callable[[np.ndarray], None]],
+    sample_rate: int,
+    seed: int,
+) -> list[list[dict[str, Any]]]:
+    """Streams one copy of a recording into each sink, and returns each copy's parameters.
+
+    Pieces are augmented separately and crossfaded. Each is padded first, so that a slowed one
+    keeps its end. `known` holds the recording's label, speaker, source and `clip_ids`.
+    """
+    fade = round(FADE_SECONDS * sample_rate)
+    growth = layer.max_growth
+    tails = [np.zeros(0, np.float32) for _ in sinks]
+    parameters: list[list[dict[str, Any]]] = [[] for _ in sinks]
+    for index, piece in enumerate(_overlapping(pieces, fade)):
+        room = int(bucket(math.ceil(len(piece) * growth) + 1))
+        fields = {key: np.array([value]) for key, value in known.items()}
+        fields[CLIP_IDS] += index
+        fields |= {
+            "audio": np.pad(piece, (0, room - len(piece)))[None],
+            "lengths": np.array([len(piece)]),
+        }
+        groups = np.array_split(
+            range(len(sinks)), min(math.ceil(len(sinks) * room / _BATCH_SAMPLES), len(sinks))
+        )
+        results = itertools.chain.from_iterable(
+            augment_copies(layer, fields, g, seed) for g in groups
+        )
+        for copy, (audio, length, drawn) in enumerate(results):
+            audio, tail = audio[:length].copy(), tails[copy]
+            shared = min(len(tail), len(audio))
+            audio[:shared] += (tail[:shared] - audio[:shared]) * np.linspace(1, 0, shared)
+            sinks[copy](audio[:-fade])
+            tails[copy] = audio[-fade:]
+            parameters[copy] += [one | {"piece": index} if index else one for one in drawn]
+    for sink, tail in zip(sinks, tails, strict=True):
+        sink(tail)
+    return parameters

@@ -1,0 +1,1 @@
+"""Trained models: opening, predicting and exporting."""

@@ -1,0 +1,92 @@
+"""Trained models: what they carry, and opening them."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from fracaug_tf import storage
+from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.layers.core.shapes import scaled_pcm
+
+
+@keras.saving.register_keras_serializable("fracaug_tf")
+class Classifier(keras.Model):
+    """A model on waveforms that scales integer PCM, which Keras would only cast to floats."""
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        def scaled(audio: Any) -> Any:
+            return scaled_pcm(tf.convert_to_tensor(audio)) if hasattr(audio, "dtype") else audio
+
+        return super().call(keras.tree.map_structure(scaled, inputs), training=training, mask=mask)
+
+
+@keras.saving.register_keras_serializable("fracaug_tf")
+class ModelInfo(keras.layers.Layer):
+    """The last layer of a trained model. It changes nothing, and carries what its user needs.
+
+    Attributes:
+        class_names: In the order of the outputs.
+        sample_rate: Of the input waveform.
+        segment: False if training was told to keep only the start of each recording.
+    """
+
+    def __init__(
+        self,
+        class_names: Sequence[str],
+        sample_rate: int,
+        segment: bool | None = None,
+        version: int = storage.FORMAT_VERSION,
+        **kwargs: Any,
+    ) -> None:
+        storage.check_version(version, "The model")
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.class_names, self.sample_rate, self.segment = tuple(class_names), sample_rate, segment
+
+    def call(self, inputs: Any) -> Any:
+        return inputs
+
+    def get_config(self) -> dict[str, Any]:
+        own = {key: getattr(self, key) for key in ("name", "sample_rate", "segment")}
+        return own | {"class_names": list(self.class_names), "version": storage.FORMAT_VERSION}
+
+
+def assemble(corpus: Corpus, features: list[AudioLayer], network: list[keras.Layer]) -> keras.Model:
+    """Waveform in, probabilities out, with no random layer and no optimiser state."""
+    x = inputs = keras.Input((corpus.samples,), name="audio")
+    info = ModelInfo(corpus.class_names, corpus.sample_rate, corpus.segment, name="info")
+    for layer in (Compose(features, name="features"), *network, info):
+        x = layer(x)
+    return Classifier(inputs, x, name="classifier")
+
+
+def load_model(model: keras.Model | storage.PathLike) -> keras.Model:
+    """Opens a `.keras` file, or a result folder's, without running code from it."""
+    if isinstance(model, keras.Model):
+        return model
+    path = Path(model).expanduser()
+    path = path / "model.keras" if path.is_dir() else path
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model at {path}.")
+    # Keras would also open HDF5 files, for which safe mode is not assured.
+    if path.suffix != ".keras" or not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is not a whole .keras file.")
+    try:
+        loaded = keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (KeyError, TypeError, OSError, zipfile.BadZipFile) as cause:
+        raise ValueError(f"{path} cannot be loaded: {str(cause).splitlines()[-1]}") from None
+    # `train` once stored a plain model, which takes PCM unscaled.
+    if isinstance(loaded.layers[-1], ModelInfo) and not isinstance(loaded, Classifier):
+        return Classifier(loaded.input, loaded.output, name=loaded.name)
+    return loaded
+
+
+def model_info(model: keras.Model) -> ModelInfo:
+    """The class names and sample rate of a model that `train` made."""
+    if not isinstance(model.layers[-1], ModelInfo):
+        raise ValueError("The model carries no class names. Use one that fracaug train wrote.")
+    return model.layers[-1]

@@ -1,0 +1,1 @@
+"""Many runs at once: tuning, comparing, and the papers' experiments."""

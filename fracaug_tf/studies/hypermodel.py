@@ -1,0 +1,81 @@
+"""A recipe's ranges as keras-tuner hyperparameters."""
+
+from dataclasses import replace
+from typing import Any
+
+import keras
+import keras_tuner
+
+from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.layers.settings import Span
+from fracaug_tf.models.building import ModelLike
+from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
+from fracaug_tf.recipes.origins import corpus_for, made_on
+from fracaug_tf.storage import PathLike
+from fracaug_tf.studies.search_space import Space, find_knobs, with_values
+from fracaug_tf.training.batches import Batches
+from fracaug_tf.training.plan import Plan, Schedule
+from fracaug_tf.training.review import require_two_classes
+from fracaug_tf.training.run import new_network, run
+
+
+class HyperModel(keras_tuner.HyperModel):
+    """For those who run their own tuner. Its objective is `"val_accuracy"`.
+
+    It holds the data, so call `tuner.search(epochs=...)` without any. The arguments are those
+    of `tune`. The hyperparameter `augment` is False in the candidate without augmentation.
+
+    Example:
+        >>> hypermodel = fa.HyperModel(fa.load_corpus(), "fractional")
+        >>> hypermodel.recipe(keras_tuner.HyperParameters()).stages[0].name
+        'one_of'
+    """
+
+    def __init__(
+        self,
+        data: Corpus | PathLike | None = None,
+        recipe: RecipeLike = "fractional",
+        *,
+        model: ModelLike = "paper_cnn",
+        space: Space | None = None,
+        paper_grid: bool = False,
+        epochs: int = 10,
+        batch_size: int = 32,
+        seed: int = 0,
+        test_fold: str | int | None = None,
+    ) -> None:
+        super().__init__()
+        self.schedule = Schedule(model, epochs, batch_size=batch_size, seed=seed)
+        start = load_recipe(recipe)
+        corpus = corpus_for(data, [start]).originals()
+        self.batches, self.split = Batches(corpus), corpus.split(test_fold)
+        self.start = made_on(start, corpus, self.split.validation)
+        self.plan(self.start).layers(banks=False)
+        remedy = "Tuning needs validation clips. Add speakers or recordings."
+        require_two_classes([self.split.validation], "The validation clips", remedy)
+        built = self.start.build(self.split.train, features=False, banks=False)
+        self.knobs = find_knobs(self.start, built, space, paper_grid)
+
+    def values(self, hp: keras_tuner.HyperParameters) -> dict[str, Span]:
+        return {knob.name: knob.value(hp) for knob in self.knobs}
+
+    def recipe(self, hp: keras_tuner.HyperParameters) -> Recipe:
+        """The recipe that a trial's hyperparameters stand for."""
+        values = self.values(hp)
+        if not hp.Boolean("augment", default=True):
+            return self.start.without_augmentation()
+        return with_values(self.start, self.knobs, values)
+
+    def plan(self, recipe: Recipe, hp: Any = None, epochs: int | None = None) -> Plan:
+        """Every candidate gets the same steps, even a recipe with fixed copies."""
+        schedule = replace(self.schedule, epochs=epochs or self.schedule.epochs)
+        return Plan(self.split, recipe, schedule, "validation", hp)
+
+    def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
+        return new_network(self.plan(self.recipe(hp), hp), self.batches)
+
+    def fit(
+        self, hp: keras_tuner.HyperParameters, model: keras.Model, **options: Any
+    ) -> keras.callbacks.History:
+        plan = self.plan(self.recipe(hp), hp, options.pop("epochs", None))
+        return run(plan, self.batches, model, curves=True, **options).history

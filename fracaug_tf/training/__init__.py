@@ -1,0 +1,1 @@
+"""A plan describes a run, and `run` carries it out."""

@@ -1,0 +1,130 @@
+"""The batches that runs train and are scored on."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.data.shards import ShardClips
+from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.layers.core.runner import CLIP_IDS, COPY_NUMBERS
+from fracaug_tf.layers.core.shapes import Batch
+from fracaug_tf.training.feeds import CachedFeed, Feed, ShardFeed, cached_feed, transformed
+from fracaug_tf.training.plan import Pipeline, Plan
+
+_SCORING_BATCH = 32
+# This many log-Mel copies take about twice the room of the cached spectra.
+_MOST_STORED_COPIES = 8
+
+Process = Callable[[Batch], Batch]
+
+
+def _key(layers: list[AudioLayer]) -> tuple[str, ...]:
+    return tuple(layer.describe() for layer in layers)
+
+
+class Batches:
+    """Serves the runs on one corpus, which share its decoded clips, spectra and statistics."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        self._caches: dict[tuple[str, ...], CachedFeed] = {}
+        self._moments: dict[tuple, tuple[float, float]] = {}
+
+    def feed(self, fixed: list[AudioLayer]) -> Feed:
+        """Every clip after `fixed`, made from the furthest-processed cache that leads there."""
+        if isinstance(self.corpus.clips, ShardClips):
+            return ShardFeed(self.corpus.clips, Compose(fixed))
+        key = _key(fixed)
+        if key not in self._caches:
+            done = max((n for n in range(len(key)) if key[:n] in self._caches), default=None)
+            if done is None:
+                self._caches[key] = cached_feed(self.corpus, Compose(fixed))
+            else:
+                clips = transformed(self._caches[key[:done]].clips(), Compose(fixed[done:]))
+                self._caches[key] = CachedFeed(self.corpus.rows, clips)
+        return self._caches[key]
+
+    def clean(self, pipeline: Pipeline, part: Corpus) -> tf.data.Dataset:
+        """`(features, one-hot labels)` in order, with augmentation off."""
+        batches = self.feed(pipeline.fixed).in_order(part.rows, _SCORING_BATCH)
+        return self._finished(batches, pipeline.rest.infer).prefetch(1)
+
+    def moments(self, pipeline: Pipeline, part: Corpus) -> tuple[float, float]:
+        """The mean and variance of the original clips' clean features."""
+        originals = part.originals()
+        key = (_key(pipeline.plain), originals.rows.tobytes())
+        if key not in self._moments:
+            count, total, squares = 0, 0.0, 0.0
+            # Summing in float64 keeps plain Mel power exact.
+            for batch, _ in self.clean(pipeline, originals).as_numpy_iterator():
+                count += batch.size
+                total += batch.sum(dtype=np.float64)
+                squares += np.square(batch, dtype=np.float64).sum()
+            mean = float(total / count)
+            self._moments[key] = mean, max(float(squares / count) - mean**2, 1e-12)
+        return self._moments[key]
+
+    def augmented(self, plan: Plan, pipeline: Pipeline, steps_done: int = 0) -> tf.data.Dataset:
+        """`(features, labels)` for the plan's remaining steps, and on without end."""
+        part, schedule, copies = plan.split.train, plan.schedule, plan.recipe.copies or 0
+
+        def augment(batch: Batch) -> Batch:
+            rows, passes = batch["rows"], batch["passes"]
+            if copies:
+                numbers = {CLIP_IDS: rows, COPY_NUMBERS: passes % copies}
+            else:
+                numbers = {CLIP_IDS: rows + passes * 2**32}
+            return pipeline.rest.augment(batch | numbers, schedule.seed)
+
+        def endless(feed: Feed, process: Process, seed: int) -> tf.data.Dataset:
+            dataset = self._finished(feed.shuffled(part.rows, schedule.batch_size, seed), process)
+            if not schedule.data_service:
+                return dataset
+            if not isinstance(feed, ShardFeed):
+                raise ValueError("The tf.data service reads shards. Run fracaug prepare first.")
+            service = tf.data.experimental.service
+            sharing = service.ShardingPolicy.DYNAMIC
+            return dataset.apply(service.distribute(sharing, schedule.data_service))
+
+        feed = self.feed(pipeline.fixed)
+        reused = plan.steps * schedule.batch_size >= 2 * copies * len(part)
+        storable = isinstance(feed, CachedFeed) and not pipeline.rest.mixes_examples
+        if 0 < copies <= _MOST_STORED_COPIES and reused and storable:
+            dataset = endless(self._stored(feed, part, augment, copies), dict, schedule.seed)
+        else:
+            dataset = endless(feed, augment, schedule.seed)
+        if plan.clean_steps:
+            finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31)
+            dataset = dataset.take(max(plan.steps - plan.clean_steps - steps_done, 0))
+            dataset = dataset.concatenate(finish)
+        return dataset.prefetch(2)
+
+    def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:
+        """Every fixed copy of every clip, made once."""
+
+        def made(copy: tf.Tensor) -> tf.data.Dataset:
+            batches = feed.in_order(part.rows, _SCORING_BATCH)
+            numbered = batches.map(lambda batch: batch | {"passes": batch["passes"] + copy})
+            return self._finished(numbered, augment)
+
+        batches = tf.data.Dataset.range(copies).flat_map(made).as_numpy_iterator()
+        return CachedFeed(part.rows, ((x, len(x)) for batch, _ in batches for x in batch), copies)
+
+    def _finished(self, batches: tf.data.Dataset, process: Process) -> tf.data.Dataset:
+        corpus = self.corpus
+        tables = {}
+        for name in ("labels", "speakers", "sources"):
+            table = np.zeros(corpus.rows.max() + 1, np.int32)
+            table[corpus.rows] = getattr(corpus, name)
+            tables[name] = tf.constant(table)
+
+        @tf.autograph.experimental.do_not_convert
+        def finish(batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+            known = {name: tf.gather(table, batch["rows"]) for name, table in tables.items()}
+            known["labels"] = tf.one_hot(known["labels"], corpus.num_classes)
+            result = process(batch | known)
+            return result["audio"], result["labels"]
+
+        return batches.map(finish)

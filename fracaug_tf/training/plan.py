@@ -1,0 +1,171 @@
+"""All that decides one run. Its step budget and its identity are worked out here alone."""
+
+import functools
+import importlib
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf import storage
+from fracaug_tf.data.corpus import Corpus, Split
+from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.models.building import ModelLike, build_network, model_builder, model_name
+from fracaug_tf.models.identity import describe_network, source_of
+from fracaug_tf.recipes import Recipe, load_recipe
+from fracaug_tf.storage import fingerprint
+
+_PACKAGE = Path(__file__).parent.parent
+_feature_shapes: dict[tuple[str, int], tuple[int, ...]] = {}
+
+
+def require_positive(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ValueError(f"{name} must be at least 1. Received {count}.")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to train, apart from the data and the recipe.
+
+    `steps` takes the place of `epochs`. With `per_copy`, either is multiplied by the recipe's
+    number of fixed copies, as in the paper.
+    """
+
+    model: ModelLike = "paper_cnn"
+    epochs: int = 30
+    steps: int | None = None
+    batch_size: int = 32
+    seed: int = 0
+    per_copy: bool = False
+    data_service: str | None = None
+
+    def __post_init__(self) -> None:
+        model_builder(self.model)
+        require_positive(epochs=self.epochs, steps=self.steps, batch_size=self.batch_size)
+        if not 0 <= self.seed < 2**31:
+            raise ValueError(f"seed must be 0 to {2**31 - 1}. Received {self.seed}.")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A recipe's layers, divided where the first random one begins."""
+
+    fixed: list[AudioLayer]
+    rest: Compose
+    plain: list[AudioLayer]
+
+
+@functools.cache
+def _own_source() -> str:
+    folders = ("ops", "layers", "data", "recipes", "models", "training")
+    return storage.file_fingerprint(
+        sorted(path for folder in folders for path in (_PACKAGE / folder).rglob("*.py"))
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One run. It is scored on the split's `scored_on` part, and `hp` goes to a user's model."""
+
+    split: Split
+    recipe: Recipe
+    schedule: Schedule = field(default_factory=Schedule)
+    scored_on: str = "test"
+    hp: Any = None
+
+    def __post_init__(self) -> None:
+        training = self.split.train
+        if len(learnt := np.unique(training.labels)) < 2:
+            remedy = (
+                "name the folder that holds the class folders"
+                if training.num_classes < 2
+                else f"fold {self.split.test_fold} holds the rest. Add speakers or recordings"
+            )
+            raise ValueError(
+                "Training needs at least two classes. Received only "
+                f"{training.class_names[learnt[0]]!r}; {remedy}."
+            )
+
+    @property
+    def scored(self) -> Corpus:
+        return getattr(self.split, self.scored_on)
+
+    @property
+    def steps(self) -> int:
+        own = self.schedule
+        steps = own.steps or own.epochs * math.ceil(len(self.split.train) / own.batch_size)
+        return steps * (self.recipe.copies or 1) if own.per_copy else steps
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Between two points of the learning curves. The last epoch may be shorter."""
+        return math.ceil(self.steps / self.schedule.epochs)
+
+    @property
+    def clean_steps(self) -> int:
+        return min(self.recipe.clean_steps, self.steps // 2)
+
+    def layers(self, banks: bool = True) -> Compose:
+        training, recipe = self.split.train, self.recipe
+        if training.stored_features:
+            # Spectrograms stored without this setting were made from cropped frames.
+            stored = load_recipe({"stages": training.stored_features}).mapped(
+                lambda s: {"crop_frames": True} | s.settings if s.name == "spectrogram" else {}
+            )
+            try:
+                recipe = replace(recipe, stages=stored.stages + recipe.stages)
+                recipe.build(training, banks=False)
+            except ValueError:
+                raise ValueError(
+                    f"This corpus holds finished Mel spectrograms, and the recipe {recipe.name!r} "
+                    "needs audio. Use --recipe none, or layers on Mel spectrograms."
+                ) from None
+        return recipe.build(training, banks=banks)
+
+    def pipeline(self, banks: bool = True) -> Pipeline:
+        whole = self.layers(banks)
+        fixed, rest = whole.divided()
+        return Pipeline(list(fixed.layers), rest, whole.without_randomness())
+
+    def network(self, moments: tuple[float, float] = (0.0, 1.0)) -> keras.Model:
+        """A new, compiled model, for features of this mean and variance."""
+        training, features = self.split.train, Compose(self.pipeline(banks=False).plain)
+        key = features.describe(), training.samples
+        if key not in _feature_shapes:
+            _feature_shapes[key] = features.compute_output_shape((1, training.samples))[1:]
+        shape, own = _feature_shapes[key], self.schedule
+        return build_network(own.model, shape, training.num_classes, moments, own.seed, self.hp)
+
+    @functools.cached_property
+    def identity(self) -> dict[str, Any]:
+        """Equal for two plans only if they give the same score.
+
+        It holds what the recipe and the model turn out to be, rather than what they are called.
+        """
+        layers, own = self.layers(banks=False), self.schedule
+        sources = [source_of(type(layer)) for layer in layers.walk()]
+        recipe = [layers.describe(), sources, self.recipe.folder_fingerprints(), self.recipe.copies]
+        version = importlib.import_module(_PACKAGE.name).__version__
+        return {
+            "data": fingerprint([self.split.train.fingerprint, self.scored.fingerprint]),
+            "recipe": fingerprint([*recipe, self.clean_steps]),
+            "model": f"{model_name(own.model)}-{describe_network(self.network())}",
+            "fold": self.split.test_fold,
+            "scored_on": self.scored_on,
+            "steps": self.steps,
+            "batch_size": own.batch_size,
+            "seed": own.seed,
+            "precision": keras.config.dtype_policy().name,
+            "libraries": f"fracaug_tf {version} ({_own_source()}), TensorFlow {tf.__version__}, "
+            f"Keras {keras.__version__}",
+        }
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.identity)

@@ -1,0 +1,37 @@
+import keras
+import numpy as np
+import pytest
+
+import fracaug_tf as fa
+from tests.helpers import noise, tone, write_wav
+
+
+def sound(hz, seconds):
+    return 0.3 * tone(hz, seconds, 8000) + 0.1 * noise(round(8000 * seconds))
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [sound(2000, 6), sound(300, 15)],
+        [0.01 * noise(8000 * 20), sound(300, 1)],
+        [np.zeros(4000), sound(300, 0.5)],
+    ],
+)
+def test_the_whole_file_counts_and_its_pauses_do_not(trained, tmp_path, pieces):
+    whole, part = fa.predict(
+        trained,
+        [
+            write_wav(tmp_path / f"{len(x)}.wav", np.concatenate(x), 8000)
+            for x in (pieces, pieces[1:])
+        ],
+    )
+    assert whole.label == part.label == "low"
+
+
+@pytest.mark.oldest
+def test_a_trained_model_scales_integer_pcm(trained):
+    model, audio = keras.saving.load_model(trained / "model.keras"), sound(300, 0.5)[None]
+    pcm = np.rint(audio * 32768).astype(np.int16)
+    for result in (model(pcm), model.predict(pcm, verbose=0), model(pcm.astype(np.int32) << 16)):
+        np.testing.assert_allclose(result, model(audio), atol=1e-3)

@@ -24,6 +24,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_a_pages_code_runs(page, tmp_path):
     code = "\n".join([*blocks(page, "python"), "print('reached the end')"])
     assert "reached the end" in run_python(code, cwd=tmp_path)

@@ -4,6 +4,7 @@ from tests.helpers import ROOT
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_draws(path, tmp_path):
     import nbclient
     import nbformat

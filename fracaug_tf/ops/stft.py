@@ -4,7 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.dft import dft, hann
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims
+from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims, settled
+from fracaug_tf.ops.xla import matmul
 
 # Plain additions are several times faster than XLA's reduction over a short axis.
 _MOST_UNROLLED = 8
@@ -22,10 +23,12 @@ def group_bounds(frames: Size, num_frames: int, crop_frames: bool) -> tf.Tensor:
 
 def _group_means(power: tf.Tensor, bounds: tf.Tensor, largest: Size) -> tf.Tensor:
     """Averages the middle axis of `power` between `bounds`, at most `largest` apart."""
-    sizes, step = bounds[1:] - bounds[:-1], tf.range(largest)[:, None]
-    weights = as_float(step < sizes) / as_float(sizes)
-    members = tf.gather(power, bounds[:-1] + tf.minimum(step, sizes - 1), axis=1)
-    return tf.reduce_sum(members * weights[..., None], axis=1)
+    sizes, step = (bounds[1:] - bounds[:-1])[:, None], tf.range(largest)
+    members = tf.gather(settled(power), bounds[:-1, None] + tf.minimum(step, sizes - 1), axis=1)
+    weights = (as_float(step < sizes) / as_float(sizes))[:, None]
+    # As a product this is several times faster than XLA's reduction over a short axis.
+    weights = tf.broadcast_to(weights, [*dims(members)[:2], 1, largest])
+    return matmul(weights, settled(members))[:, :, 0]
 
 
 def power_spectrogram(

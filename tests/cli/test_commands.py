@@ -77,6 +77,7 @@ def test_tune_then_train_then_predict(tones, tmp_path):
         (("predict", "a/bad.wav", "a/bad.wav"), "not a whole .keras file"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gives_one_message_and_writes_nothing(tmp_path, arguments, cause):
     (tmp_path / "a").mkdir()
     (tmp_path / "a/bad.wav").write_text("text")

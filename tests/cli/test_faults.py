@@ -23,6 +23,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_a_killed_command_resumes(command, tones, tmp_path):
     options, under_way, finished = COMMANDS[command]
     out = tmp_path / "out"

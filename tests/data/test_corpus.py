@@ -206,6 +206,7 @@ def test_donors_are_training_clips_of_every_class_and_speaker(corpus):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_six_hours_of_noise_fit_in_bounded_memory(tmp_path):
     first = write_wav(tmp_path / "0.wav", noise(16000 * 24), 16000)
     for number in range(1, 900):

@@ -213,6 +213,7 @@ def test_a_copied_layer_works_alike():
     np.testing.assert_array_equal(copy.deepcopy(layer).augment(noise(500), 1), expected)
 
 
+@pytest.mark.slow
 def test_mirrored_replicas_draw_differently():
     run_python(
         """
@@ -234,6 +235,7 @@ def test_mirrored_replicas_draw_differently():
     )
 
 
+@pytest.mark.slow
 def test_on_jax_datasets_work_and_models_say_why_not():
     pytest.importorskip("jax")
     printed = run_python(

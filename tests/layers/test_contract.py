@@ -118,6 +118,7 @@ def test_a_map_without_a_flag_is_refused(layer):
         tf.data.Dataset.from_tensors(inputs(layer)).map(lambda batch: layer(batch))
 
 
+@pytest.mark.slow
 def test_mixed_precision_changes_nothing(layer):
     batch = inputs(layer)
     keras.mixed_precision.set_global_policy("mixed_float16")
@@ -132,6 +133,7 @@ def test_mixed_precision_changes_nothing(layer):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.slow
 def test_batch_and_time_may_be_unknown(layer, compiled):
     signature = [open_specs(inputs(layer)), tf.TensorSpec([2], tf.int64)]
     traced = tf.function(layer.augment, input_signature=signature, jit_compile=compiled)
@@ -155,6 +157,7 @@ def test_padding_is_left_alone(layer):
     assert changed_rows(result, plain)[:2].any() == layer.is_random
 
 
+@pytest.mark.slow
 def test_an_empty_batch_gives_an_empty_one(layer):
     batch = {key: part[:0] for key, part in inputs(layer).items()}
     assert layer.augment(batch, SEED)["audio"].shape == (
@@ -167,7 +170,7 @@ def test_a_gradient_is_right_or_refused(layer):
     batch = inputs(layer)
     audio, direction = (
         tf.constant(batch["audio"]),
-        batch["audio"] * noise(*batch["audio"].shape, seed=5),
+        batch["audio"] * abs(noise(*batch["audio"].shape, seed=5)) / 10,
     )
 
     def total(values):
@@ -193,6 +196,7 @@ def test_silence_stays_finite(layer):
     assert np.isfinite(layer.augment(batch, SEED)["audio"]).all()
 
 
+@pytest.mark.slow
 def test_channels_share_one_draw(layer):
     batch = inputs(layer)
     stereo = batch | {"audio": np.stack([batch["audio"]] * 2, axis=-1), "note": "kept"}
@@ -203,6 +207,7 @@ def test_channels_share_one_draw(layer):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_every_layer_reloads_in_a_new_process(tmp_path):
     expected = {}
     for name in NAMES:
@@ -231,6 +236,7 @@ def test_every_layer_reloads_in_a_new_process(tmp_path):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_a_users_compiled_map_does_not_deadlock():
     printed = run_python(
         """

@@ -51,6 +51,7 @@ def test_a_stream_holds_training_clips_only_and_all_of_them(shards):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_every_command_accepts_shards(shards, trained, tones, tmp_path):
     folder, quick = shards.clips.folder, {"model": tiny_model, "epochs": 1}
     assert fa.train(folder, "frequency_insertion", **quick).metrics["clips"]["train"] == 48
@@ -106,6 +107,7 @@ def data_service():
             worker.communicate()
 
 
+@pytest.mark.slow
 def test_service_workers_draw_afresh_and_survive_a_death(shards):
     ones = tf.data.Dataset.from_tensors(tf.ones(16)).repeat(20)
     layer = fa.RandomGain((-40, 40), seed=0)
@@ -133,6 +135,7 @@ def test_service_workers_draw_afresh_and_survive_a_death(shards):
         assert np.isfinite(metrics["history"]["loss"]).all()
 
 
+@pytest.mark.slow
 def test_a_chief_and_workers_finish_after_a_worker_is_killed(tones, tmp_path, tmp_path_factory):
     recipe = tmp_path_factory.mktemp("recipe") / "bands.yaml"
     recipe.write_text("- frequency_mask: {num_bands: 3}")

@@ -1,6 +1,5 @@
 """Turns a folder or manifest into a corpus."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +30,7 @@ def _within_file(entry: Entry, header: Header) -> Entry:
     if not entry.excerpt:
         return entry
     start, end = entry.excerpt
-    if start < header.seconds and not header.seconds + _SLACK_SECONDS < end < math.inf:
+    if start < header.seconds and end <= header.seconds + _SLACK_SECONDS:
         return replace(entry, excerpt=(start, min(end, header.seconds)))
     # Some tables say where in a longer recording each file was cut from.
     if abs(end - start - header.seconds) <= _SLACK_SECONDS:

@@ -195,6 +195,7 @@ def test_relatives_under_any_name_stay_together(tmp_path, column, labelled):
         ("site{side}", "labels.xlsx", "", "", "Save it as CSV"),
         ("site{side}", "index.json", "", '"{c}{n}.wav": "{c}"', "Save it as CSV"),
         ("site{side}", "some.csv", "path,label", "{c}0.wav,{c}", "different classes"),
+        ("{c}", "guesses.csv", "path,label", "{c}{n}.wav,cat", "different classes"),
         ("{mixed}/{c}", "notes.md", "", "", "named like splits"),
     ],
 )

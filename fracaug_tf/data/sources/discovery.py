@@ -68,9 +68,9 @@ def _is_mostly_files(table: Table, finder: FileFinder) -> bool:
     return len(named) > len(cells) / 2 and not all(map(str.isdigit, named))
 
 
-def _tables_beside(root: Path, found: Survey, finder: FileFinder) -> list[Listing]:
+def _table_beside(root: Path, found: Survey, finder: FileFinder) -> tuple[Path, Listing] | None:
     """A table one level up that labels most of these files, as when `audio/` is named."""
-    audio, listings = set(found.audio), []
+    audio, listings = set(found.audio), {}
     for folder in (root.parent, *(root.parent / name for name in TABLE_FOLDERS)):
         for path in sorted(folder.glob("*.[ct]sv")):
             try:
@@ -81,8 +81,11 @@ def _tables_beside(root: Path, found: Survey, finder: FileFinder) -> list[Listin
             if table and sum(bool(finder.matches(Path(x).name)) for x in named) > len(audio) / 2:
                 listing = read_manifests([table], finder)
                 own = [entry for entry in listing.entries if entry.path in audio]
-                listings += [replace(listing, entries=own)] * (len(own) > len(audio) / 2)
-    return listings
+                if len(own) > len(audio) / 2:
+                    listings[path] = replace(listing, entries=own)
+    if len(listings) > 1:
+        raise ValueError(f"{some_of(listings)} all label the files in {root}. Name the one to use.")
+    return next(iter(listings.items()), None)
 
 
 def _by_folders(root: Path, files: list[Path]) -> list[Entry]:
@@ -151,8 +154,8 @@ def _with_details(listing: Listing, tables: list[Table], finder: FileFinder) -> 
     return replace(listing, entries=entries, notes=notes)
 
 
-def _labelled(root: Path, files: list[Path], listed: Listing, tables: list[Table]) -> Listing:
-    """The table's reading, unless it lacks files to which the folders give classes."""
+def _labelled(root: Path, files: list[Path], table: Path, listed: Listing) -> Listing:
+    """The table's reading, unless the folders have a claim to be the classes too."""
     try:
         by_folder = {entry.path: entry for entry in list_folders(root, files)}
     except ValueError:
@@ -161,20 +164,25 @@ def _labelled(root: Path, files: list[Path], listed: Listing, tables: list[Table
     if "" in classes or len(classes) < 2 or listed.defaults:
         return listed
     shared = [entry for entry in listed.entries if entry.path in by_folder]
-    agree = shared and all(
-        plain_spelling(entry.label) == plain_spelling(by_folder[entry.path].label)
+    differing = [
+        entry
         for entry in shared
-    )
-    if agree:
+        if plain_spelling(entry.label) != plain_spelling(by_folder[entry.path].label)
+    ]
+    if shared and not differing:
         missing = [entry for entry in listed.entries if entry.path not in by_folder]
         return replace(listed, entries=_overlaid(_by_folders(root, files), shared) + missing)
     if lacking := by_folder.keys() - {entry.path for entry in shared}:
-        raise ValueError(
-            f"{tables[0].path if tables else 'A table beside ' + str(root)} and the folders give "
-            f"different classes, and the table lacks {len(lacking)} files, such as {min(lacking)}. "
-            "Name the table itself to use its rows, or move it away to use the folders."
-        )
-    return listed
+        doubt = f"the table lacks {len(lacking)} files, such as {min(lacking)}"
+    elif {plain_spelling(entry.label) for entry in shared} <= set(map(plain_spelling, classes)):
+        # It may hold corrections, or only a model's guesses.
+        doubt = f"the table calls {differing[0].path} {differing[0].label!r}"
+    else:
+        return listed
+    raise ValueError(
+        f"{table} and the folders give different classes: {doubt}. Name the table itself to use "
+        "its rows, or move it away to use the folders."
+    )
 
 
 def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
@@ -184,9 +192,10 @@ def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
     tables = _tables_inside(found, finder)
     labelled = [table for table in tables if "label" in table.places]
     others = [table for table in tables if table not in labelled]
-    given = [read_manifests(labelled, finder)] if labelled else _tables_beside(root, found, finder)
-    if given:
-        listing = _labelled(root, files, given[0], labelled)
+    if labelled:
+        listing = _labelled(root, files, labelled[0].path, read_manifests(labelled, finder))
+    elif not tables and (beside := _table_beside(root, found, finder)):
+        listing = _labelled(root, files, *beside)
     else:
         entries = _by_folders(root, files)
         labels = {entry.path: entry.label for entry in entries}

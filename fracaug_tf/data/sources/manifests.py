@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def _fold_name(text: str) -> str:
 
 
 def _seconds(text: str) -> float | None:
-    if not (found := _TIME.fullmatch(text)):
+    if not (found := _TIME.fullmatch(unicodedata.normalize("NFKC", text))):
         return None
     hours, minutes, seconds = (float((x or "0").replace(",", ".")) for x in found.groups())
     return 3600 * hours + 60 * minutes + seconds
@@ -139,20 +140,19 @@ class _Reader:
         return Entry(path, label, fold, speaker, recording, source, self._excerpt(line, row)), role
 
     def _excerpt(self, line: int, row: dict[str, str]) -> tuple[float, float] | None:
-        times = {}
-        for column in ("start", "end", "duration"):
-            if text := row.get(column):
-                if (seconds := _seconds(text)) is None:
-                    raise self.table.error(
-                        line, f"the {column}, {text!r}, is not a time in seconds."
-                    )
-                in_ms = plain_name(self.table.header[self.used[column]]).endswith("ms")
-                times[column] = seconds / 1000 if in_ms else seconds
-        start = times.get("start", 0.0)
-        end = times.get("end", start + times.get("duration", math.inf))
+        texts = {column: row[column] for column in ("start", "end", "duration") if column in row}
+        if not any(texts.values()):
+            return None
+        times = []
+        for column, text in texts.items():
+            if (seconds := _seconds(text)) is None:
+                raise self.table.error(line, f"the {column}, {text!r}, is not a time in seconds.")
+            in_ms = plain_name(self.table.header[self.used[column]]).endswith("ms")
+            times.append(seconds / 1000 if in_ms else seconds)
+        start, end = times[0], times[1] if "end" in texts else sum(times)
         if end <= start:
             raise self.table.error(line, f"the excerpt ends at {end:g} s, and starts at {start:g}.")
-        return (start, end) if times else None
+        return start, end
 
     def unread_numbers(self, cells: list[str]) -> list[str]:
         """What might place an excerpt, among the ignored cells."""

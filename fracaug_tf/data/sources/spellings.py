@@ -2,6 +2,7 @@
 
 import collections
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 
@@ -10,12 +11,14 @@ from fracaug_tf.data.sources.entries import some_of
 
 def plain_spelling(name: str) -> str:
     """What the spellings of one name have in common."""
+    name = unicodedata.normalize("NFKC", name)
     if re.fullmatch(r"[0-9]{1,15}[.,]0+", name):
         return re.split("[.,]", name)[0]
     # Single letters are told apart by case, as in a set of spoken or written characters.
     if len(name) == 1:
         return name
-    return " ".join(re.sub(r"(?<=[^\W\d_])[_-](?=[^\W\d_])", " ", name.casefold()).split())
+    between_words, full_stop = r"(?<=[^\W\d_])[_-](?=[^\W\d_])", r"(?<=[^\W\d_])\.$"
+    return " ".join(re.sub(f"{between_words}|{full_stop}", " ", name.casefold()).split())
 
 
 def case_may_matter(spellings: list[str]) -> bool:

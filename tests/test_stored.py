@@ -1,4 +1,4 @@
-"""What release 0.1 stored must open in every later one. Never regenerate these files."""
+"""What a release stored must open in every later one. Never regenerate these files."""
 
 import json
 import shutil
@@ -25,6 +25,14 @@ def test_models_predict_as_they_did(stored):
     assert sorted({layer.recipe_name for layer in model.layers[0].walk()}) == EXPECTED["layers"]
     audio = fa.load_audio(stored / "audio/low/0.wav")[0]
     assert np.mean(model(audio[None])) == pytest.approx(EXPECTED["layers_mean"], abs=1e-3)
+
+
+def test_the_settings_that_came_with_release_0_2_open(stored):
+    folder = ROOT / "tests/stored/v1-additions"
+    (prediction,) = fa.predict(folder / "model.keras", stored / "audio/low/0.wav")
+    expected = json.loads((folder / "expected.json").read_text())["probabilities"]
+    assert prediction.probabilities == pytest.approx(expected, abs=1e-4)
+    assert fa.load_recipe(folder).to_yaml() == (folder / "recipe.yaml").read_text()
 
 
 def test_recipes_open(stored):

@@ -81,12 +81,14 @@ def donor_bank(training: Corpus, *, max_megabytes: float = DEFAULT_MEGABYTES) ->
     """Holds training clips for the insertion methods, or as noise from other classes.
 
     Args:
-        training: The `train` part of a split. A whole corpus stands for its default split's.
+        training: The `train` part of a split. A corpus with every fold stands for its default
+            split's.
         max_megabytes: If the clips need more, they are sampled evenly over classes and speakers.
     """
     if training.part in ("validation", "test"):
         raise ValueError(f"Donors must be training clips. Received the {training.part} part.")
-    training = training.split().train if training.part == "whole" else training
+    if not training.part and len(np.unique(training.folds)) == len(training.fold_names):
+        training = training.split().train
     originals = training.originals()
     piles = collections.defaultdict(list)
     for index, kind in enumerate(zip(originals.labels, originals.speakers, strict=True)):

@@ -75,8 +75,8 @@ class Corpus:
     stored_features: list[Any] | None = None
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    # "whole", "subset", or the part of a split.
-    part: str = "whole"
+    # Which part of a split this is, if any.
+    part: str = ""
 
     def __post_init__(self) -> None:
         # NumPy 1 on Windows counts in 32 bits.
@@ -128,14 +128,13 @@ class Corpus:
 
     def subset(self, keep: np.ndarray) -> Corpus:
         """The clips where the boolean `keep` is true."""
-        columns = {name: getattr(self, name)[keep] for name in ("rows", *COLUMNS)}
-        return replace(self, **columns, part="subset" if self.part == "whole" else self.part)
+        return replace(self, **{name: getattr(self, name)[keep] for name in ("rows", *COLUMNS)})
 
     def originals(self) -> Corpus:
         """Without the copies that `augment` made."""
         if not self.is_copy.any():
             return self
-        return replace(self.subset(~self.is_copy), stored_features=None, part=self.part)
+        return replace(self.subset(~self.is_copy), stored_features=None)
 
     def in_folds(self, *names: str | int) -> Corpus:
         """The clips of these folds."""

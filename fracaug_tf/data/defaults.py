@@ -7,14 +7,16 @@ import statistics
 
 import numpy as np
 
-from fracaug_tf.data.audio import Header, UnreadableAudio, read_spans
+from fracaug_tf.data.audio import Header, read_spans
+from fracaug_tf.data.decoders import UnreadableAudio
 from fracaug_tf.data.sources.entries import Entry
 from fracaug_tf.data.threads import ordered_map
 
 _USUAL_MAX_RATE = 22050
 _MAX_SECONDS = 10.0
-_LISTENED_FILES, _LISTENED_PER_CLASS, _LISTENED_SAMPLES = 60, 3, 1 << 21
-_FRAME = 512
+_LISTENED_FILES, _LISTENED_PER_CLASS, _LISTENED_SECONDS = 60, 3, 60
+_FRAME, _PIECE = 512, 1 << 19
+_HIGHEST_EVERYDAY_RATE = 96000
 
 
 def default_seconds(entries: list[Entry], headers: list[Header]) -> float:
@@ -29,20 +31,24 @@ def _rate_needed(entry: Entry, header: Header, rate: int) -> int:
     """The file's own rate if it has a sound that `rate` would lose, and otherwise `rate`.
 
     Such a sound stands 10 dB over the usual level of what is kept, and within 25 dB of the
-    loudest. Everyday sounds fall off with frequency, so their overtones do not count.
+    loudest. Everyday sounds fall off with frequency, so their overtones do not count. From an
+    ultrasonic recorder, it may be 50 dB under the loudest.
     """
-    start = round((entry.excerpt or (0, 0))[0] * header.sample_rate)
-    audio = np.zeros(0, np.float32)
-    with contextlib.suppress(UnreadableAudio):  # It is reported with the others, when all are read.
-        if header.sample_rate > 1.2 * rate:
-            audio = next(read_spans(entry.path, None, [(start, _LISTENED_SAMPLES)]), audio)
-    if len(audio) < _FRAME:
+    own = header.sample_rate
+    if own <= 1.2 * rate:
         return rate
-    frames = audio[: len(audio) // _FRAME * _FRAME].reshape(-1, _FRAME)
-    peaks = np.abs(np.fft.rfft((frames - audio.mean()) * np.hanning(_FRAME))).max(axis=0) ** 2
-    kept, lost = np.split(peaks, [math.ceil(_FRAME / 2 * rate / header.sample_rate)])
-    stands_out = lost.max() > max(10 * np.median(kept), kept.max() / 300)
-    return header.sample_rate if stands_out else rate
+    start, end = (round(time * own) for time in entry.excerpt or (0, header.seconds))
+    end = min(end, start + _LISTENED_SECONDS * own)
+    spans = [(at, min(_PIECE, end - at)) for at in range(start, end, _PIECE)]
+    peaks = np.zeros(_FRAME // 2 + 1)
+    with contextlib.suppress(UnreadableAudio):  # It is reported with the others, when all are read.
+        for audio in read_spans(entry.path, None, spans):
+            frames = audio[: len(audio) // _FRAME * _FRAME].reshape(-1, _FRAME) - audio.mean()
+            spectra = np.abs(np.fft.rfft(frames * np.hanning(_FRAME))) ** 2
+            peaks = np.maximum(peaks, spectra.max(axis=0, initial=0))
+    kept, lost = np.split(peaks, [math.ceil(_FRAME / 2 * rate / own)])
+    faintest = kept.max() / (300 if own <= _HIGHEST_EVERYDAY_RATE else 1e5)
+    return own if lost.max() > max(10 * np.median(kept), faintest) else rate
 
 
 def default_sample_rate(entries: list[Entry], headers: list[Header]) -> int:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fracaug_tf.data.audio import Header, UnreadableAudio, read_header, read_spans
+from fracaug_tf.data.audio import Header, read_header, read_spans
+from fracaug_tf.data.decoders import UnreadableAudio
 from fracaug_tf.data.sources.entries import Entry
 from fracaug_tf.data.threads import ordered_map
 from fracaug_tf.storage import file_fingerprint, fingerprint

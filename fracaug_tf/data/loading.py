@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from fracaug_tf.data import builtin, shards, splits
-from fracaug_tf.data.audio import Header, UnreadableAudio, check_sample_rate
+from fracaug_tf.data.audio import Header, check_sample_rate
 from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.data.decoders import UnreadableAudio
 from fracaug_tf.data.defaults import default_sample_rate, default_seconds
 from fracaug_tf.data.files import FileClips, clip_starts, read_headers, relative_path
 from fracaug_tf.data.sources.entries import Entry, natural_order
@@ -37,7 +38,7 @@ def _within_file(entry: Entry, header: Header) -> Entry:
         return replace(entry, excerpt=None)
     raise ValueError(
         f"{entry.path} lasts {header.seconds:.2f} s, and its excerpt is {start:g} to {end:g} s. "
-        "Give start and end in seconds within the file."
+        "Give start and end in seconds within the file, or rename those columns."
     )
 
 

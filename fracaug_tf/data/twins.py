@@ -5,7 +5,8 @@ import contextlib
 import hashlib
 from pathlib import Path
 
-from fracaug_tf.data.audio import Header, UnreadableAudio, read_pieces
+from fracaug_tf.data.audio import Header, read_pieces
+from fracaug_tf.data.decoders import UnreadableAudio
 from fracaug_tf.data.sources.entries import Entry
 from fracaug_tf.data.threads import ordered_map
 

@@ -178,6 +178,10 @@ class Compose(Composer):
         if len(runs) > 1 and self.probability == 1:
             self._runner.stages = [Compose(run, seed=0, name="stage") for run in runs]
 
+    def own_draws(self, draws: Draws) -> Draws:
+        # Without a coin of its own, only its layers draw, each by its place and class.
+        return draws if self.probability == 1 else super().own_draws(draws)
+
     def divided(self) -> tuple["Compose", "Compose"]:
         """The layers ahead of the first random one, whose output can be cached, and the rest."""
         fixed = list(itertools.takewhile(lambda layer: not layer.is_random, self.layers))

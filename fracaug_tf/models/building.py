@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.models.papers import MODELS
@@ -70,16 +71,29 @@ def _kind_of_outputs(model: keras.Model, shape: tuple[int, ...]) -> str:
     return "sigmoid" if 0 <= outputs.min() <= outputs.max() <= 1 and outputs[:4].all() else "logits"
 
 
-def _own_loss(body: keras.Model) -> Any:
+def _own_loss(body: keras.Model, num_classes: int) -> Any:
     """The loss that a user compiled with. Labels come as rows, so a sparse one takes those."""
-    if (loss := getattr(body, "loss", None)) is None:
+    for name in ("train_step", "compute_loss"):
+        if not getattr(type(body), name, keras.Model.fit).__module__.startswith("keras."):
+            raise ValueError(
+                f"The model's own {name} would not be called, because it is trained inside "
+                "another. Compile it with a loss, or fit it yourself over augment_dataset."
+            )
+    if not (losses := keras.tree.flatten(getattr(body, "loss", None))) or losses[0] is None:
         return None
-    loss = keras.losses.get(loss[0] if isinstance(loss, list | tuple) else loss)
+    loss = keras.losses.get(losses[0])
     if loss is keras.losses.sparse_categorical_crossentropy:
         return keras.losses.categorical_crossentropy
     if isinstance(loss, keras.losses.SparseCategoricalCrossentropy):
         config = loss.get_config()
         return keras.losses.CategoricalCrossentropy(config["from_logits"], reduction=loss.reduction)
+    rows = keras.ops.eye(2, num_classes)
+    try:
+        loss(rows, rows * 0 + 1 / num_classes)
+    except (ValueError, tf.errors.OpError) as cause:
+        raise ValueError(
+            f"The model's loss must take labels as one-hot rows. With those it said: {cause}"
+        ) from None
     return loss
 
 
@@ -105,7 +119,7 @@ def build_network(
             f"The model must give one value for each of {num_classes} classes. "
             f"Received the output shape {outputs.shape}."
         )
-    if (loss := _own_loss(body)) is None:
+    if (loss := _own_loss(body, num_classes)) is None:
         kind = "softmax" if isinstance(model, str) else _kind_of_outputs(body, x.shape[1:])
         loss = "binary_crossentropy" if kind == "sigmoid" else "categorical_crossentropy"
         outputs = keras.layers.Softmax(dtype="float32")(outputs) if kind == "logits" else outputs

@@ -14,9 +14,13 @@ from fracaug_tf.storage import PathLike, fingerprint
 _NOTED_CLIPS = 32
 
 
-def _marks(part: Corpus) -> set[str]:
-    clips = zip(part.rows, part.labels, strict=True)
-    return {fingerprint([part.clips.name(row), part.class_names[n]])[:10] for row, n in clips}
+def _marks(part: Corpus, depths: int = 1) -> set[str]:
+    """Of each clip's class and name. Further `depths` leave out folders that wrap the data."""
+    return {
+        fingerprint([part.clips.name(row).split("/", depth)[-1], part.class_names[label]])[:10]
+        for row, label in zip(part.rows, part.labels, strict=True)
+        for depth in range(depths)
+    }
 
 
 def made_on(recipe: Recipe, corpus: Corpus, validation: Corpus | None = None) -> Recipe:
@@ -29,7 +33,7 @@ def made_on(recipe: Recipe, corpus: Corpus, validation: Corpus | None = None) ->
 
 def was_chosen_on(recipe: Recipe, part: Corpus) -> bool:
     marks = recipe.made_on.clips.split() if recipe.made_on else ()
-    return bool(marks) and not _marks(part).isdisjoint(marks)
+    return bool(marks) and not _marks(part, depths=4).isdisjoint(marks)
 
 
 def corpus_for(data: Corpus | PathLike | None, recipes: Iterable[Recipe], **options: Any) -> Corpus:

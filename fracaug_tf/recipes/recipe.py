@@ -225,7 +225,7 @@ class Recipe:
         if rate is None:
             raise ValueError("A recipe needs a sample rate. Pass a corpus or sample_rate.")
         seconds = training.seconds if training else seconds or self.seconds
-        stages = self._with_features() if features else self.stages
+        stages = self.with_features().stages if features else self.stages
         samples = None if seconds is None else round(seconds * rate)
         shared = complete_features(self._stated_features(), rate, samples)
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
@@ -253,7 +253,8 @@ class Recipe:
 
         return Compose(list(map(make, stages)))
 
-    def _with_features(self) -> list[Stage]:
+    def with_features(self) -> Recipe:
+        """With `spectrogram` and `mel` added where they are missing."""
         stages = list(self.stages)
 
         def after_last(test: Callable[[Any], bool]) -> int:
@@ -266,7 +267,7 @@ class Recipe:
 
         add("spectrogram", lambda layer: layer.takes == Domain.WAVEFORM)
         add("mel", lambda layer: issubclass(layer, Spectrogram))
-        return stages
+        return replace(self, stages=tuple(stages))
 
 
 def _needs_spectrum(layer_class: Any) -> bool:

@@ -50,10 +50,9 @@ class HyperModel(keras_tuner.HyperModel):
         corpus = corpus_for(data, [start]).originals()
         self.batches, self.split = Batches(corpus), corpus.split(test_fold)
         self.start = made_on(start, corpus, self.split.validation)
-        self.plan(self.start).layers(banks=False)
+        built = self.plan(self.start).layers(banks=False)
         remedy = "Tuning needs validation clips. Add speakers or recordings."
         require_two_classes([self.split.validation], "The validation clips", remedy)
-        built = self.start.build(self.split.train, features=False, banks=False)
         self.knobs = find_knobs(self.start, built, space, paper_grid)
 
     def values(self, hp: keras_tuner.HyperParameters) -> dict[str, Span]:

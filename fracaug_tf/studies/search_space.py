@@ -56,8 +56,10 @@ class Knob:
 
 
 def _stage_layers(recipe: Recipe, built: Compose) -> list[tuple[Stage, AudioLayer]]:
-    """Each stage with its layer. `built` has no added feature layers."""
-    return list(zip(recipe.walk(), list(built.walk())[1:], strict=True))
+    """Each of the recipe's own stages with its layer, leaving out the added features."""
+    own = set(map(id, recipe.walk()))
+    pairs = zip(recipe.with_features().walk(), list(built.walk())[1:], strict=True)
+    return [(stage, layer) for stage, layer in pairs if id(stage) in own]
 
 
 def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) -> list[Knob]:

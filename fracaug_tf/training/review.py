@@ -30,6 +30,12 @@ def require_fair_test(splits: Sequence[Split], recipes: Sequence[Recipe]) -> Non
     remedy = "Add speakers or recordings to the other classes, or hold out another fold."
     require_two_classes([split.test for split in splits], "The test clips", remedy)
     for split in splits:
+        if not np.isin(split.test.labels, split.train.labels).any():
+            raise ValueError(
+                f"No class of fold {split.test_fold} has training clips, so a score would mean "
+                "nothing. Each class needs several speakers or recordings, under one name. If the "
+                "task is to tell speakers apart, leave out their column."
+            )
         for recipe in (recipe for recipe in recipes if was_chosen_on(recipe, split.test)):
             raise ValueError(
                 f"The recipe {recipe.name!r} was tuned on clips of fold {split.test_fold}, so a "

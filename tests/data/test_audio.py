@@ -87,6 +87,15 @@ def test_what_follows_an_mp3_does_not_matter(tmp_path, tail):
     assert_is_the_tone(path)
 
 
+def test_a_tag_before_a_wav_and_every_link_of_a_chained_ogg_are_read(tmp_path):
+    path = encode(tmp_path / "a.wav", "pcm_s16le")
+    path.write_bytes(b"ID3\3\0\0\0\0\1\0" + bytes(128) + path.read_bytes())
+    assert_is_the_tone(path)
+    links = [encode(tmp_path / f"{n}.opus", "libopus").read_bytes() for n in range(2)]
+    (tmp_path / "both.opus").write_bytes(b"".join(links))
+    assert len(fa.load_audio(tmp_path / "both.opus", 8000)[0]) == pytest.approx(16000, abs=400)
+
+
 def test_flac_of_unknown_length_is_read(tmp_path):
     content = bytearray(encode(tmp_path / "a.flac", "flac").read_bytes())
     content[22:26] = bytes(4)
@@ -102,6 +111,9 @@ def test_flac_of_unknown_length_is_read(tmp_path):
         ("a.mp3", "mp3"),
         ("a.flac", "flac"),
         ("a.m4a", "aac"),
+        ("a.au", "pcm_s16be"),
+        ("a.w64", "pcm_s16le"),
+        ("a.caf", "pcm_s16le"),
         ("a.webm", "libopus"),
         ("a.opus", "libopus"),
     ],

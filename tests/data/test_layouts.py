@@ -57,6 +57,8 @@ def part(number, names=("train", "train", "test")):
         ("{part}/{label}", ("train-clean-100", "dev-clean", "test-clean")),
         ("{part}/{label}", ("development", "development", "evaluation")),
         ("{part}/{label}", ("train", "train", "holdout")),
+        ("{part}/{label}", ("tr", "cv", "tt")),
+        ("{part}/{label}", ("trainval", "trainval", "test")),
         ("{label}/{part}", ("train", "valid", "test")),
         ("my sounds/{part}/audio/{label}", ("train", "train", "test")),
         ("data/{part}/{label}", ("fold1", "fold2", "Fold10")),
@@ -130,6 +132,54 @@ def test_urbansound_wherever_its_table_lies(tmp_path, audio, listed, named):
     assert (corpus.class_names, corpus.seconds) == (("dog", "cat"), 3)
 
 
+@pytest.mark.parametrize(
+    "folders, tables",
+    [
+        (("a", "a", "a"), {"all.csv": (0, 1, 2), "train.csv": (0, 1), "test.csv": (2,)}),
+        (("a", "a", "a"), {f"fold{n + 1}.csv": (n,) for n in range(3)}),
+        (("a", "a", "a"), {"manifest.csv": (0, 1, 2), "test.csv": (2,)}),
+        (("fold1", "fold2", "fold3"), {"labels.csv": (0, 1, 2)}),
+    ],
+)
+def test_tables_keep_the_split_that_their_names_or_folders_give(tmp_path, folders, tables):
+    write_set(tmp_path, [f"{part(n, folders)}/{c}{n}.wav" for c, n in CLIPS])
+    table(tmp_path / "pieces.csv", "filename,label", ["cat0.0.wav,cat"])
+    for name, thirds in tables.items():
+        table(
+            tmp_path / name, "path,label", [f"{c}{n}.wav,{c}" for c, n in CLIPS if n // 2 in thirds]
+        )
+    assert_truth(fa.load_corpus(tmp_path))
+
+
+def test_lists_of_bare_names_split_class_folders_and_may_leave_files_out(tmp_path):
+    write_set(tmp_path, [*(f"{c}/{c}{n}.wav" for c, n in CLIPS), "cat/spoilt.wav"])
+    for name in ("train", "test"):
+        table(
+            tmp_path / f"{name}_filtered.txt", "", [f"{c}{n}" for c, n in CLIPS if part(n) == name]
+        )
+    assert_truth(corpus := fa.load_corpus(tmp_path))
+    assert "spoilt.wav" in corpus.describe()
+
+
+def test_unlabelled_test_files_are_left_out_and_a_second_set_of_classes_is_refused(tmp_path):
+    write_set(tmp_path, [*(f"train/{c}/{c}{n}.wav" for c, n in CLIPS), "test/1.wav"])
+    assert len(corpus := fa.load_corpus(tmp_path)) == 12 and "Left out 1" in corpus.describe()
+    shutil.copytree(tmp_path / "train", tmp_path / "copy")
+    with pytest.raises(ValueError, match="copy holds the class folders again"):
+        fa.load_corpus((tmp_path / "copy").rename(tmp_path / "train/copy").parent)
+
+
+@pytest.mark.parametrize("speaker", ["{c}", "admin"])
+def test_speakers_that_are_the_classes_or_one_person_divide_nothing(tmp_path, speaker):
+    write_set(tmp_path, [f"{c}{n}.wav" for c, n in CLIPS])
+    rows = [f"{c}{n}.wav,{c},{speaker.format(c=c)},06:30:00" for c, n in CLIPS]
+    table(tmp_path / "list.csv", "path,label,speaker_id,start_time", rows)
+    corpus = fa.load_corpus(tmp_path)
+    assert (
+        set(corpus.split().test.labels) == {0, 1} and "No speaker is held out" in corpus.describe()
+    )
+
+
 def test_speech_commands_as_downloaded(tmp_path):
     names = {
         f"{word}/voice{n}_nohash_{take}.wav": n
@@ -156,6 +206,11 @@ def test_speech_commands_as_downloaded(tmp_path):
         ("usage", lambda n: part(n)),
         ("fold,split", lambda n: f"{n % 2 + 1},{part(n)}"),
         ("fold,subset", lambda n: f"{n % 2 + 1 if n < 4 else ''},{part(n)}"),
+        ("split", lambda n: part(n, ("tr", "tr", "te"))),
+        ("set", lambda n: part(n, ("", "", "test"))),
+        ("kfold", lambda n: part(n, (-1, 0, 1))),
+        ("cv", lambda n: n // 2),
+        ("valid,is_test", lambda n: f"{'yes' if n else 'no'},{'NY'[n > 3]}"),
         ("is_test", lambda n: n > 3),
         ("train", lambda n: int(n < 4)),
     ],
@@ -171,7 +226,8 @@ def test_a_given_test_set_is_kept(tmp_path, header, cells):
 
 
 @pytest.mark.parametrize(
-    "column", ["client_id", "Speaker Name", "subject", "recording_id", "participant_id"]
+    "column",
+    ["client_id", "Speaker Name", "subject", "recording_id", "artist", "group", "parent_file"],
 )
 @pytest.mark.parametrize("labelled", [True, False])
 def test_relatives_under_any_name_stay_together(tmp_path, column, labelled):
@@ -196,6 +252,10 @@ def test_relatives_under_any_name_stay_together(tmp_path, column, labelled):
         ("site{side}", "index.json", "", '"{c}{n}.wav": "{c}"', "Save it as CSV"),
         ("site{side}", "some.csv", "path,label", "{c}0.wav,{c}", "different classes"),
         ("{c}", "guesses.csv", "path,label", "{c}{n}.wav,cat", "different classes"),
+        ("{c}", "splits.json", "", '"test": "{c}{n}"', "Save it as CSV"),
+        ("site{side}", "utt2label", "", "{c}{n} {c}", "Save it as CSV"),
+        ("{c}", "iden_split.txt", "", "{side} {c}/{c}{n}.wav", "column named label"),
+        ("id_0{side}/{c}", "notes.md", "", "", "the classes could be"),
         ("{mixed}/{c}", "notes.md", "", "", "named like splits"),
     ],
 )
@@ -217,6 +277,7 @@ def test_a_guess_is_refused(tmp_path, folder, name, header, cells, cause):
         ("file,duration,licence", "{c}{n}.wav,0.2{n},CC{side}"),
         ("file,animal,site", "{c}{n}.wav,{c},{side}"),
         ("path,label", "{c}/{c}0.wav,{c}"),
+        ("file,microphone", "{c}{n}.wav,m{side}"),
         ("epoch,loss", "{n},0.{n}"),
     ],
 )
@@ -254,6 +315,7 @@ def test_twins_stay_together(tmp_path):
     [
         ("start,end", "{0},{1}"),
         ("onset,offset", "0:0{0}.0,0:00:0{1}"),
+        ("t_start,t_end", "{0},{1}"),
         ("offset,duration", "{0}.0,1"),
         ("Start (ms),End (ms)", "{0}000,{1}000"),
     ],

@@ -97,8 +97,11 @@ def test_one_class_or_speaker_in_two_cases_is_one(read):
         ("path,label\na,CM7\nb,Cm7", "line 3: the labels 'CM7', 'Cm7' differ only in case"),
         ('path,label\na,dog\nb,"dog,rain"', "line 3: 'dog,rain' names several classes"),
         ("path,label\na,dog|rain\nb,rain|sea\nc,sea|dog", "line 2: .* several classes"),
-        ("path,label,from,to\na,x,0,1\na,x,1,2", "line 3: a is listed again with another number"),
-        ("path,label,start\na,x,1", "Give start and end in seconds"),
+        (
+            "path,label,left,right\na,x,0,1\na,x,1,2",
+            "line 3: a is listed again with another number",
+        ),
+        ("path,label,start_sample,end_sample\na,x,1,9", "Give start and end in seconds"),
         ("path,label,start,end\na,x,2,1", "line 2: the excerpt ends at 1 s"),
     ],
 )

@@ -43,6 +43,14 @@ def test_a_test_set_of_one_class_gives_no_score(tmp_path):
             study(corpus)
 
 
+def test_a_test_set_of_other_classes_gives_no_score(tmp_path):
+    names = [
+        f"{folder}/{n}.wav" for folder in ("train/a", "train/b", "test/x", "test/y") for n in "12"
+    ]
+    with pytest.raises(ValueError, match="No class of fold test"), pytest.warns(UserWarning):
+        fa.train(write_set(tmp_path, names))
+
+
 def test_validation_does_not_take_most_of_a_partial_download(tmp_path):
     sizes = {1: 3, 2: 40, 3: 20}
     names = [f"fold{f}/{c}/{n}.wav" for f in sizes for c in "ab" for n in range(sizes[f])]

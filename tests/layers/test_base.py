@@ -96,6 +96,12 @@ def test_a_seed_repeats_a_stream_and_children_differ():
     assert (drawn["0_RandomGain.gain_db"] != drawn["1_RandomGain.gain_db"]).numpy().all()
 
 
+def test_two_methods_given_one_seed_choose_their_rows_independently():
+    layers = fa.RandomGain(probability=0.5), fa.RandomShift(probability=0.5)
+    first, second = (x.augment_and_report(np.ones((2000, 20)), 0)[1]["applied"] for x in layers)
+    assert np.mean(first == second) == pytest.approx(0.5, abs=0.05)
+
+
 def test_composers_decide_per_example():
     doubling = [fa.RandomGain(20 * np.log10(factor)) for factor in (2, 3, 5)]
 

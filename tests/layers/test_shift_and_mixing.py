@@ -57,6 +57,8 @@ def test_mixing_without_usable_labels_is_refused():
         fa.MixUp().augment(noise(4, 100), 0)
     with pytest.raises(ValueError, match="num_classes"):
         fa.MixUp().augment({"audio": noise(4, 100), "labels": [0, 1, 2, 3]}, 0)
+    with pytest.raises(ValueError, match="labels must be one tensor"):
+        fa.MixUp().augment({"audio": noise(4, 100), "labels": {"kind": np.eye(4)}}, 0)
     for layer, labels in ((fa.MixUp(), [0.0, 3, 1, 2]), (fa.MixUp(num_classes=4), [0, 0.5, 1, 2])):
         with pytest.raises(tf.errors.InvalidArgumentError, match="num_classes"):
             layer.augment({"audio": noise(4, 100), "labels": labels}, 0)

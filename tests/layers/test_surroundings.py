@@ -29,7 +29,7 @@ class SeenMask(keras.layers.Layer):
         return shape[:2]
 
 
-def test_a_mask_passes_through_and_stands_for_lengths():
+def test_a_mask_passes_through_and_stands_for_lengths(tmp_path):
     mel = noise(2, 40, 16) + 3
     mel[0, 10:] = 0
     model = keras.Sequential(
@@ -43,6 +43,11 @@ def test_a_mask_passes_through_and_stands_for_lengths():
     )
     model.add(keras.layers.GRU(3))
     np.testing.assert_allclose(model.predict(mel, verbose=0)[0], model(mel[:1, :10])[0], atol=1e-6)
+    functional = keras.Model(
+        inputs := keras.Input((None, 16)), model.layers[2](model.layers[1](model.layers[0](inputs)))
+    )
+    functional.save(tmp_path / "m.keras")
+    np.testing.assert_allclose(fa.load_model(tmp_path / "m.keras")(mel), model(mel), atol=1e-6)
     model.compile("sgd", "mse")
     assert np.isfinite(model.fit(mel, np.zeros((2, 3)), verbose=0).history["loss"][0])
 
@@ -59,6 +64,15 @@ def test_a_mask_follows_lengths_that_change():
         model = keras.Model(inputs, SeenMask()(layer(keras.layers.Masking()(inputs))))
         assert np.sum(model(audio, training=True), axis=1).tolist() == kept
         assert model.predict(audio, verbose=0).sum(axis=1).tolist() == full
+
+
+def test_padding_in_front_is_kept_out_too():
+    audio = np.pad(noise(1, 2000, 1), [(0, 0), (2000, 0), (0, 0)])
+    shifted = fa.RandomShift(0.25)(keras.layers.Masking()(audio), training=True)
+    np.testing.assert_array_equal(shifted[0, 2000:], np.roll(audio[0, 2000:], 500))
+    np.testing.assert_array_equal(SeenMask()(shifted), audio[..., 0] != 0)
+    frames = SeenMask()(fa.Spectrogram(200, 100)(keras.layers.Masking()(audio)))
+    np.testing.assert_array_equal(frames[0], np.arange(41) >= 20)
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,9 @@ def test_a_runs_identity_follows_all_that_decides_its_score(corpus, monkeypatch)
     def key(model=tiny_model, recipe="specaugment"):
         return Plan(corpus.split(), fa.load_recipe(recipe), Schedule(model)).key
 
+    def weighted(weight):
+        return lambda labels, outputs: weight * keras.losses.mean_squared_error(labels, outputs)
+
     def starting_from(value, loss=None):
         def build(num_classes, input_shape):
             model = tiny_model(num_classes, input_shape)
@@ -129,12 +132,13 @@ def test_a_runs_identity_follows_all_that_decides_its_score(corpus, monkeypatch)
         key(starting_from(1)),
         key(starting_from(2)),
         key(starting_from(2, "mse")),
+        *(key(starting_from(2, weighted(weight))) for weight in (1, -1)),
         key("paper_cnn"),
     ]
     assert [
         key(recipe={"stages": [{"specaugment": {"num_time_masks": 2}}]}),
         key("paper_cnn"),
-    ] == keys[::4]
+    ] == keys[::6]
     changes = [
         (fa.SpecAugment.__init__, "__defaults__", (3, 2, (0.0, 0.1), (0.0, 0.05))),
         (fa, "__version__", "9"),
@@ -143,7 +147,7 @@ def test_a_runs_identity_follows_all_that_decides_its_score(corpus, monkeypatch)
     for change in changes:
         monkeypatch.setattr(*change)
         keys.append(key())
-    assert len(set(keys)) == 8
+    assert len(set(keys)) == 10
 
 
 def test_a_layer_that_a_model_function_reuses_starts_afresh_in_every_run(corpus):

@@ -144,6 +144,11 @@ def test_every_layer_is_legal_at_both_ends_of_its_search(corpus, name):
         assert hypermodel.recipe(hp).build(corpus, banks=False).is_random
 
 
+def test_a_recipe_that_leaves_out_only_its_mel_layer_can_be_tuned(corpus):
+    knobs = fa.HyperModel(corpus, {"stages": ["spectrogram", "mel_gain"]}).knobs
+    assert {(knob.name.partition(".")[0], knob.place) for knob in knobs} == {("mel_gain", 1)}
+
+
 def test_a_models_own_hyperparameters_are_searched(corpus, tmp_path, fits, scored):
     def build(hp, num_classes, input_shape):
         model = tiny_model(num_classes, input_shape)

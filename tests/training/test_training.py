@@ -150,6 +150,22 @@ def test_a_users_outputs_and_loss_are_kept(corpus, activation, loss, expected, s
     )
 
 
+def test_training_that_cannot_be_kept_is_refused(corpus):
+    class Own(keras.Sequential):
+        def compute_loss(self, *_, **__):
+            return 0.0
+
+    def sparse(num_classes, input_shape):
+        model = tiny_model(num_classes, input_shape)
+        model.compile(loss=lambda y, x: keras.losses.sparse_categorical_crossentropy(y, x, True))
+        return model
+
+    with pytest.raises(ValueError, match="own compute_loss would not be called"):
+        fa.train(corpus, model=lambda input_shape: Own(tiny_model(3, input_shape).layers))
+    with pytest.raises(ValueError, match="must take labels as one-hot rows"):
+        fa.train(corpus, model=sparse)
+
+
 def test_rows_counted_in_32_bits_train(corpus):
     narrow = dataclasses.replace(corpus, rows=corpus.rows.astype(np.int32))
     assert fa.train(narrow, "specaugment", model=tiny_model, steps=3).metrics["steps"] == 3

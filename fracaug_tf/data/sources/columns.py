@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 
-_ID = "(id|name|no|number|code)?"
-_TIME = "(time)?(s|sec|secs|seconds|ms|samples?|frames?)?"
+_ID = "(id|idx|index|name|no|number|code|label)?"
+_WHOLE = "(source|src|original|orig|parent)"
+_TIME = "(time)?(s|sec|secs|seconds|ms|msec|samples?|frames?)?"
+_OF = "(segment|clip|event|t|time)?"
 _PEOPLE = (
-    "spkr?|talker|client|subject|participant|patient|actor|singer|reader|user|person|individual"
+    "spkr?|talker|client|subj|subject|participant|patient|actor|singer|artist|reader|user|person"
+    "|individual"
 )
 # Each column's names as patterns, the preferred one first.
 _COLUMNS = {
@@ -18,16 +21,20 @@ _COLUMNS = {
         *("label", "class", "classname", "category", "labels", "(primary|scene|event|class)label"),
         *("labelname", "target", "classid"),
     ),
-    "fold": ("fold", "(k|cv)?fold(id|no|number)?"),
+    "fold": ("fold", "(k|cv|test)?fold(id|no|number)?", "cv(split)?|partition"),
     "split": ("split",),
-    "speaker": ("speaker", "speakerid", f"speaker{_ID}", f"({_PEOPLE}){_ID}"),
-    "recording": (
-        *("recording", "fsid", "srcfile", f"(source)?recording{_ID}"),
-        *(f"(source|src|original)file{_ID}", "(source|video|youtube|yt)id"),
+    "speaker": (
+        *("speaker", "speakerid", f"{_WHOLE}?speaker{_ID}", f"({_PEOPLE}){_ID}"),
+        "(child|infant|animal|bird|voice)id",
     ),
-    "start": (f"(segment|clip|event)?(start|begin|onset|tmin){_TIME}", f"offset{_TIME}"),
-    "end": (f"(segment|clip|event)?(end|stop|offset|tmax){_TIME}",),
-    "duration": (f"(duration|length){_TIME}",),
+    "recording": (
+        *("recording", "fsid", "srcfile", f"{_WHOLE}?recording{_ID}", f"{_WHOLE}file{_ID}"),
+        "(source|video|youtube|yt|track|song)id",
+    ),
+    "group": (f"(group|session){_ID}",),
+    "start": (f"{_OF}(start|begin|onset|[tx]min|from){_TIME}", f"offset{_TIME}"),
+    "end": (f"{_OF}(end|stop|offset|[tx]max|to){_TIME}",),
+    "duration": (f"(duration|dur|length){_TIME}",),
     "source": ("source",),
     "copy": ("copy",),
     "class_number": ("classid", "target"),

@@ -12,22 +12,29 @@ from fracaug_tf.data.sources.entries import Entry, Listing, some_of
 from fracaug_tf.data.sources.folders import list_folders
 from fracaug_tf.data.sources.manifests import has_details, read_manifests
 from fracaug_tf.data.sources.spellings import plain_spelling, usual_spellings
-from fracaug_tf.data.sources.tables import Table, has_audio_suffix, open_table
+from fracaug_tf.data.sources.tables import MAX_MEGABYTES, Table, has_audio_suffix, open_table
 from fracaug_tf.data.sources.walking import FileFinder, Survey
 
 TABLE_FOLDERS = ("meta", "metadata", "annotations", "labels")
 _TABLES, _TEXTS = (".csv", ".tsv", ".jsonl"), (".txt", ".lst")
-_UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".json")
-_ABOUT_LABELS = re.compile("label|meta|annot|manifest|class|truth|train|test", re.I)
+_SHEETS = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
+_OTHER_LISTS = (".json", ".yaml", ".yml", ".xml", ".arff", "")
+_LABELS_BY_NAME = re.compile("label|meta|annot|manifest|truth|train|test", re.I)
+_LABEL_WORDS = re.compile("label|class|categor|family|genre|species|emotion|index", re.I)
+_SPLIT_WORDS = re.compile(r"(?<![a-z])(splits?|folds?|test|eval)(?![a-z])", re.I)
 _NO_CLASS = re.compile(
     ".*(licen[cs]e|author|credit|rate|channels|format|codec|bits?|depth|size|duration|length"
-    "|seconds|frames|samples|date|url)"
+    "|seconds|frames|samples|date|year|url|mic|microphone|device|recorder|site|location|quality"
+    "|source|notes?|comments?)"
 )
 
 
 def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
     def names_a_file(cell: str) -> bool:
         return bool(finder.matches(cell)) if not cell.isdigit() else len(finder.matches(cell)) == 1
+
+    def may_name_a_file(cell: str) -> bool:
+        return has_audio_suffix(cell) or names_a_file(cell)
 
     sidecars = {path.with_suffix("") for path in found.audio}
     tables = []
@@ -39,14 +46,14 @@ def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
             table = open_table(path, names_a_file)
         elif suffix in _TEXTS:
             # A list of one part may begin with files that were never downloaded.
-            is_list = parts.role(path.stem)
+            is_list = parts.role(path.stem, loosely=True)
             with contextlib.suppress(ValueError):
-                table = open_table(path, has_audio_suffix if is_list else names_a_file)
+                table = open_table(path, may_name_a_file if is_list else names_a_file)
                 table = table if table and table.rows else None
-        elif suffix in _UNREAD_TABLES and _may_hold_labels(path, found.audio):
+        elif _may_hold_labels(path, found.audio):
             raise ValueError(
-                f"{path} may hold the labels, and is not read. Save it as CSV with the columns "
-                "path and label, or move it away if the folders are the classes."
+                f"{path} may hold labels or splits, and is not read. Save it as CSV with a path "
+                "column, or move it away if the folders are the classes."
             )
         if table and ("label" in table.places or _is_mostly_files(table, finder)):
             tables.append(table)
@@ -54,12 +61,22 @@ def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
 
 
 def _may_hold_labels(path: Path, audio: list[Path]) -> bool:
-    if path.suffix.lower() != ".json":
-        return bool(_ABOUT_LABELS.search(path.stem))
-    content = path.read_bytes()
-    return any(
-        file.name.encode(errors="ignore") in content for file in audio[:: len(audio) // 9 + 1]
-    )
+    if path.name.startswith("utt2"):  # Kaldi's, which names utterances rather than files.
+        return True
+    if path.suffix.lower() in _SHEETS:
+        return bool(_LABELS_BY_NAME.search(path.stem))
+    if path.suffix.lower() not in _OTHER_LISTS or path.stat().st_size > MAX_MEGABYTES << 20:
+        return False
+    text, sample = f"{path.name} {path.read_text('utf-8', 'ignore')}", audio[:: len(audio) // 9 + 1]
+    words = {word for word in re.findall(r"[\w-]+", text) if not word.isdigit()}
+    if not any(file.name in text or file.stem in words for file in sample):
+        return False
+    repeats_folders = all(f'"{file.parent.name}"' in text for file in sample)
+    return bool(_SPLIT_WORDS.search(text) or (_LABEL_WORDS.search(text) and not repeats_folders))
+
+
+def _finds_a_file(table: Table, finder: FileFinder) -> bool:
+    return any(finder.matches(Path(cell).name) for cell in table.column(table.places["path"]))
 
 
 def _is_mostly_files(table: Table, finder: FileFinder) -> bool:
@@ -147,10 +164,9 @@ def _with_details(listing: Listing, tables: list[Table], finder: FileFinder) -> 
         notes += [f"The split comes from {named}"] if group is lists else details.notes
     folds = {entry.fold for entry in entries}
     if "" in folds and len(folds) > 1:
-        if not folds <= {"", "validation", "test"}:
-            loose = next(entry.path for entry in entries if not entry.fold)
-            raise ValueError(f"{tables[0].path} gives files their folds, and not {loose}. Add it.")
-        entries = [replace(entry, fold=entry.fold or "train") for entry in entries]
+        # Lists of held-out files leave the rest to training. Any others leave them out.
+        rest = "train" if folds <= {"", "validation", "test"} else ""
+        entries = [replace(e, fold=e.fold or rest) for e in entries if e.fold or rest]
     return replace(listing, entries=entries, notes=notes)
 
 
@@ -185,6 +201,16 @@ def _labelled(root: Path, files: list[Path], table: Path, listed: Listing) -> Li
     )
 
 
+def with_split_lists(listing: Listing, found: Survey) -> tuple[Listing, list[Path]]:
+    """Gives a manifest without folds the split of the lists beside it, and names those."""
+    if any(entry.fold or entry.source for entry in listing.entries):
+        return listing, []
+    finder = FileFinder(listing.root, found.audio)
+    lists = [x for x in found.others if x.suffix.lower() in _TABLES + _TEXTS and parts.role(x.stem)]
+    tables = _tables_inside(found._replace(others=lists), finder)
+    return _with_details(listing, tables, finder), [table.path for table in tables]
+
+
 def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
     """What a folder with no `manifest.csv` holds, and the tables that were read for that."""
     files = [path for path in found.audio if not known_sets.is_noise(path, root)] or found.audio
@@ -192,6 +218,8 @@ def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
     tables = _tables_inside(found, finder)
     labelled = [table for table in tables if "label" in table.places]
     others = [table for table in tables if table not in labelled]
+    # A table of other files, such as features of pieces, does not count beside one of these.
+    labelled = [table for table in labelled if _finds_a_file(table, finder)] or labelled
     if labelled:
         listing = _labelled(root, files, labelled[0].path, read_manifests(labelled, finder))
     elif not tables and (beside := _table_beside(root, found, finder)):
@@ -207,4 +235,4 @@ def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
         listing = Listing(root, entries, [f"Classes{speakers} come from the folders' names"])
     listing = _with_details(listing, others, finder)
     entries = list(map(known_sets.with_named_speaker, listing.entries))
-    return replace(listing, entries=entries), [table.path for table in tables]
+    return replace(listing, entries=entries), [table.path for table in labelled + others]

@@ -1,11 +1,15 @@
 """Reads classes, speakers and splits from the names of folders."""
 
+import collections
+import re
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 from fracaug_tf.data.sources import parts
 from fracaug_tf.data.sources.entries import Entry, some_of
+
+_SOMEONE = re.compile(r"(?i)(id|s|p|spk|speaker|subject|actor|user|patient|machine)[\W_]?[0-9]+")
 
 
 class Place(NamedTuple):
@@ -14,6 +18,12 @@ class Place(NamedTuple):
     role: str
     fold: str
     names: list[str]
+
+
+def _only_wraps(root: Path, names: set[str], last: bool) -> bool:
+    """True of `audio/`, and of `mp3/` and `wav/` unless nothing else could be the classes."""
+    plain = all(name.casefold() in parts.PLAIN_WORDS or name == root.name for name in names)
+    return plain and not (last and len(names) > 1)
 
 
 def places(root: Path, files: list[Path]) -> list[Place]:
@@ -32,7 +42,7 @@ def places(root: Path, files: list[Path]) -> list[Place]:
             roles = {folder: meanings[name] for folder, name in level.items()} | roles
         elif all(map(parts.fold_number, found)):
             folds = {folder: parts.fold_number(name) for folder, name in level.items()} | folds
-        elif not all(name.casefold() in parts.PLAIN_WORDS or name == root.name for name in found):
+        elif not _only_wraps(root, found, last=not depth and max(map(len, names.values())) == 1):
             depth += 1
             continue
         if meanings and len({tuple(own[:depth]) for own in names.values()}) == 1:
@@ -64,10 +74,33 @@ def _refuse_parts_among_classes(root: Path, found: list[Place]) -> None:
         )
 
 
+def _refuse_classes_further_down(root: Path, found: list[Place]) -> None:
+    inside: dict[str, set[str]] = collections.defaultdict(set)
+    for place in (place for place in found if place.names):
+        inside[place.names[0]].update(place.names[1:2])
+    flat = {name for name, own in inside.items() if not own}
+    for name in (name for name, own in inside.items() if len(own & flat) > 1):
+        raise ValueError(
+            f"In {root}, {name} holds the class folders again. Remove one set of them."
+        )
+    shared = set.intersection(*inside.values()) if len(inside) > 1 else set()
+    words = [name for name in shared if not re.search("[0-9]", name)]
+    if len(words) > 1 and all(map(_SOMEONE.fullmatch, inside)):
+        raise ValueError(
+            f"In {root}, the classes could be {some_of(inside, 3)}, or {some_of(sorted(words), 3)} "
+            "inside them. Put speakers' folders inside classes', or list the files in a manifest."
+        )
+
+
 def list_folders(root: Path, files: list[Path]) -> list[Entry]:
     """Class folders, with speaker folders inside them, and split folders at any level."""
     found = places(root, files)
+    # A competition's test files come without labels.
+    if any(place.names for place in found) and not any(p.names for p in found if p.role == "test"):
+        files = [file for file, place in zip(files, found, strict=True) if place.role != "test"]
+        found = [place for place in found if place.role != "test"]
     _refuse_parts_among_classes(root, found)
+    _refuse_classes_further_down(root, found)
     folds = parts.settled_folds([place.role for place in found], [place.fold for place in found])
     entries = []
     for path, place, fold in zip(files, found, folds, strict=True):

@@ -5,8 +5,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from fracaug_tf.data.audio import AUDIO_SUFFIXES, is_audio
-from fracaug_tf.data.sources.discovery import TABLE_FOLDERS, discover
+from fracaug_tf.data.audio import is_audio
+from fracaug_tf.data.decoders import AUDIO_SUFFIXES
+from fracaug_tf.data.sources.discovery import TABLE_FOLDERS, discover, with_split_lists
 from fracaug_tf.data.sources.entries import Entry, Listing, some_of
 from fracaug_tf.data.sources.manifests import read_manifests
 from fracaug_tf.data.sources.tables import has_audio_suffix, open_table
@@ -37,7 +38,9 @@ def _unused(root: Path, found: Survey, listing: Listing, read: list[Path]) -> li
     used = {entry.path for entry in listing.entries}
     notes = []
     if audio := [path.relative_to(root) for path in found.audio if path not in used]:
-        notes.append(f"Left out {len(audio)} audio files that have no label: {some_of(audio, 3)}")
+        notes.append(
+            f"Left out {len(audio)} audio files that have no label or split: {some_of(audio, 3)}"
+        )
     used.update(read)
     others = [path for path in found.others if path not in used and path.name != MARKER]
     kinds = collections.Counter(path.suffix.lower() for path in others)
@@ -66,6 +69,8 @@ def list_data(path: Path, require_labels: bool) -> Listing:
         listing = list_manifest(
             read[0], None if path.name.lower() in TABLE_FOLDERS else found.audio
         )
+        listing, lists = with_split_lists(listing, found)
+        read += lists
     elif read_marker(path).get("kind") == "augment":
         raise ValueError(f"{path} is unfinished. Run the same augment command again to finish it.")
     elif not found.audio:

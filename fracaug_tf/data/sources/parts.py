@@ -6,12 +6,14 @@ from collections.abc import Collection
 from fracaug_tf.data.sources.entries import some_of
 
 _ROLES = {
-    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("train", "training", "trn", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate"), "validation"),
     **dict.fromkeys(("dev", "devel", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "tst", "holdout", "heldout"), "test"),
     **dict.fromkeys(("eval", "evaluation", "evaluate"), "eval"),
 }
+# These are also the codes of languages.
+_SHORT_ROLES = {"tr": "train", "va": "validation", "cv": "validation", "te": "test", "tt": "test"}
 # Words that say nothing of what is heard.
 PLAIN_WORDS = {
     *("audio", "audios", "wav", "wavs", "mp3", "flac", "ogg", "data", "dataset", "files"),
@@ -35,8 +37,14 @@ def role(name: str, loosely: bool = False) -> str:
     return roles.pop() if len(roles) == 1 and plain else ""
 
 
-def roles_of(names: Collection[str]) -> dict[str, str]:
-    """Each name's role if all are names of parts, and otherwise nothing."""
+def roles_of(names: Collection[str], expected: bool = False) -> dict[str, str]:
+    """Each name's role if all are names of parts, and otherwise nothing.
+
+    `tr` and `te` alone count only where parts are `expected`.
+    """
+    short = {name: _SHORT_ROLES.get(name.casefold(), "") for name in names}
+    if all(short.values()) and len(set(short.values())) >= 3 - expected:
+        return short
     loose = {name: role(name, loosely=True) for name in names}
     several = all(loose.values()) and len(set(loose.values())) > 1
     return loose if several or all(map(role, names)) else {}

@@ -12,8 +12,8 @@ from fracaug_tf.data.sources.entries import some_of
 def plain_spelling(name: str) -> str:
     """What the spellings of one name have in common."""
     name = unicodedata.normalize("NFKC", name)
-    if re.fullmatch(r"[0-9]{1,15}[.,]0+", name):
-        return re.split("[.,]", name)[0]
+    if whole_number := re.fullmatch(r"([0-9]{1,15})([.,]0+)?", name):
+        return str(int(whole_number[1]))
     # Single letters are told apart by case, as in a set of spoken or written characters.
     if len(name) == 1:
         return name
@@ -46,7 +46,17 @@ def usual_spellings(names: Iterable[str], what: str) -> tuple[dict[str, str], li
             f"{some_of(map(repr, spellings))} are taken as one {what}, {spellings[0]!r}.",
             stacklevel=1,
         )
+    if what == "class":
+        _report_compounds(set(usual.values()))
     return usual, doubtful
+
+
+def _report_compounds(labels: set[str]) -> None:
+    for label in sorted(labels):
+        if len(words := set(re.findall(r"[^\s/+&]+", label))) > 1 and words <= labels:
+            warnings.warn(
+                f"{label!r} is taken as a class of its own, not as several.", stacklevel=1
+            )
 
 
 def with_several_classes(labels: Iterable[str]) -> set[str]:

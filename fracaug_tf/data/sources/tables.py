@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fracaug_tf.data.audio import AUDIO_SUFFIXES
+from fracaug_tf.data.decoders import AUDIO_SUFFIXES
 from fracaug_tf.data.sources.columns import column_places
 from fracaug_tf.storage import from_cell
 
@@ -159,9 +159,9 @@ def open_table(path: Path, names_a_file: Callable[[str], bool]) -> Table | None:
     for number, delimiter, cells in sorted(readings, key=lambda x: (x[0], -len(x[2]))):
         if len(cells) == 1 and not names_a_file(cells[0]):
             delimiter, cells = " ", _cells(lines[number], " ")
-            files = [0] if cells and names_a_file(cells[0]) else []
-        else:
-            files = [index for index, cell in enumerate(cells) if names_a_file(cell)]
+            # Further along, a name is only mentioned in a sentence.
+            cells = cells if len(cells) < 4 or any(map(names_a_file, cells[:1])) else []
+        files = [index for index, cell in enumerate(cells) if names_a_file(cell)]
         if files:
             place = max(files, key=lambda index: has_audio_suffix(cells[index]))
             above = _cells(lines[number - 1], delimiter) if number else []

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from fracaug_tf.data.audio import AUDIO_SUFFIXES, is_audio
+from fracaug_tf.data.audio import is_audio
+from fracaug_tf.data.decoders import AUDIO_SUFFIXES
 from fracaug_tf.storage import MARKER
 
 # How many files of an unfamiliar suffix are opened to see whether it stands for audio.

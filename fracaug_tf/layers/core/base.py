@@ -137,6 +137,10 @@ class AudioLayer(keras.layers.Layer):
             return random.getrandbits(62)  # Follows keras.utils.set_random_seed.
         return random.Random(f"{seed} {self.describe()}").getrandbits(62)
 
+    def own_draws(self, draws: Draws) -> Draws:
+        """For a layer that is called by itself, so that two methods given one seed differ."""
+        return draws.apart(" ".join(type(layer).__name__ for layer in self.walk()))
+
     def apply(self, batch: Batch, draws: Draws | None, chosen: tf.Tensor | None) -> Batch:
         """The whole effect on a batch. Only rows that are `chosen` (None: all) may be augmented."""
         return batch | self.features(batch)
@@ -167,9 +171,6 @@ class AudioLayer(keras.layers.Layer):
         run = functools.partial(self._runner.__call__, seed=self.seed_for_call(training))
         return masking.through(self, run, inputs, mask)
 
-    def compute_mask(self, inputs: Any, previous_mask: Any) -> Any:
-        return masking.declared(self, inputs, previous_mask)
-
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         tracing.refuse_forked_process()
         name = type(self).__name__
@@ -185,7 +186,9 @@ class AudioLayer(keras.layers.Layer):
             )
         if args:
             kwargs["training"] = args[0]
-        return super().__call__(inputs, **kwargs)
+        outputs = super().__call__(inputs, **kwargs)
+        masking.declare(self, outputs)
+        return outputs
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_setting_names", ()):

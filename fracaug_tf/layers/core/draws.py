@@ -55,6 +55,9 @@ class Draws:
             self, keys=self._named(name), copies=self.copies // among, path=f"{self.path}{name}."
         )
 
+    def apart(self, name: str) -> "Draws":
+        return replace(self, keys=self._named(name))
+
     def record(self, values: dict[str, tf.Tensor]) -> None:
         if self.log is not None:
             self.log.update({self.path + name: value for name, value in values.items()})

@@ -17,30 +17,58 @@ def _time_mask(layer: Any, mask: Any) -> Any:
     return None if layer.time_last or len(getattr(mask, "shape", ())) < 2 else mask
 
 
+def _rolled(values: tf.Tensor, delay: tf.Tensor) -> tf.Tensor:
+    steps = dim(values, 1)
+    return tf.gather(values, (tf.range(steps) - delay[:, None]) % steps, batch_dims=1)
+
+
 def through(layer: Any, run: Callable[[Any], Any], inputs: Any, mask: Any) -> Any:
-    """`run(inputs)`, kept ahead of the masked end, with its own mask attached."""
+    """`run(inputs)`, kept between the masked ends, with its own mask attached."""
     if (mask := _time_mask(layer, mask)) is None:
         return run(inputs)
     fields = as_fields(inputs, type(layer).__name__)
     mask = tf.cast(mask, tf.bool)
     kept = tf.reduce_any(mask, list(range(2, mask.shape.rank)))
-    lengths = tf.reduce_max(tf.where(kept, tf.range(dim(kept, 1)) + 1, 0), axis=1)
-    result = run({"lengths": lengths} | fields)
+    first = tf.argmax(kept, axis=1, output_type=tf.int32)
+    lengths = tf.reduce_max(tf.where(kept, tf.range(dim(kept, 1)) + 1, 0), axis=1) - first
+    # The layers expect padding at the end, so any in front goes there for the while.
+    result = run({"lengths": lengths} | fields | {"audio": _rolled(fields["audio"], -first)})
 
-    new_lengths = tf.cast(result["lengths"], tf.int32)
-    new_mask = tf.sequence_mask(new_lengths, dim(result["audio"], 1))
+    new_lengths, steps = tf.cast(result["lengths"], tf.int32), dim(result["audio"], 1)
+    delay = tf.minimum(
+        tf.cast(tf.round(tf.cast(first, tf.float64) * (steps / dim(kept, 1))), tf.int32),
+        steps - new_lengths,
+    )
+    audio = _rolled(result["audio"], delay)
+    new_mask = _rolled(tf.sequence_mask(new_lengths, steps), delay)
     if layer.gives == layer.takes:
         same = per_example(new_lengths == lengths, mask)
         new_mask = tf.where(same, mask, per_example(new_mask, mask))
-    tracing.attach_mask(result["audio"], new_mask)
-    return {key: result[key] for key in fields} if isinstance(inputs, Mapping) else result["audio"]
+    tracing.attach_mask(audio, new_mask)
+    if not isinstance(inputs, Mapping):
+        return audio
+    return {key: result[key] for key in fields} | {"audio": audio}
 
 
-def declared(layer: Any, inputs: Any, mask: Any) -> Any:
-    """The output's mask while a model is built. `through` gives its values."""
-    own = _time_mask(layer, mask)
-    if layer.gives == layer.takes or not keras.backend.is_keras_tensor(own):
-        return mask
-    audio = as_fields(inputs, type(layer).__name__)["audio"]
-    symbol = keras.KerasTensor(layer.compute_output_shape(audio.shape)[:2], "bool")
-    return dict(mask) | {"audio": symbol} if isinstance(mask, Mapping) else symbol
+@keras.saving.register_keras_serializable("fracaug_tf")
+class AttachedMask(keras.Operation):
+    """The mask that `through` attached. Some Keras releases wire masks into a model's graph."""
+
+    def __init__(self, shape: tuple, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.shape = tuple(shape)
+
+    def call(self, audio: Any) -> Any:
+        return tracing.attached_mask(audio)
+
+    def compute_output_spec(self, audio: Any) -> keras.KerasTensor:
+        return keras.KerasTensor(self.shape, "bool")
+
+
+def declare(layer: Any, outputs: Any) -> None:
+    """While a model is built, replaces the input's mask, which Keras passed on, with our own."""
+    audio = outputs["audio"] if isinstance(outputs, Mapping) else outputs
+    mask = _time_mask(layer, tracing.attached_mask(audio))
+    if keras.backend.is_keras_tensor(audio) and mask is not None:
+        shape = mask.shape if layer.gives == layer.takes else audio.shape[:2]
+        tracing.attach_mask(audio, AttachedMask(shape)(audio))

@@ -1,6 +1,7 @@
 """Carries a user's input through a layer: conversion, seeds, padding and compilation."""
 
 import threading
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -27,6 +28,12 @@ class _Call(NamedTuple):
     exact: bool
     may_be_empty: bool
     record: bool
+
+
+def _has_parts(value: Any) -> bool:
+    return isinstance(value, Mapping) or (
+        isinstance(value, tuple) and any(map(tf.is_tensor, value))
+    )
 
 
 class Runner:
@@ -57,6 +64,8 @@ class Runner:
             layout = Layout(spectral=False, batched=False, channels=True, time_last=False)
 
         wanted = ("audio", "lengths", CLIP_IDS, COPY_NUMBERS, *layer.extra_fields)
+        for key in (key for key in layer.extra_fields if _has_parts(fields.get(key))):
+            raise layer.error(f"{key} must be one tensor. Received several. Keep the others apart.")
         given = {key: tf.convert_to_tensor(fields[key]) for key in wanted if key in fields}
         layout = layout or Layout.of(given["audio"].shape, layer.takes, layer.time_last, name)
         if layer.mixes_examples and seed is not None and not layout.batched:
@@ -161,7 +170,8 @@ class Runner:
             if training:
                 seeds, ids, copies = (batch[key] for key in _SEED_FIELDS)
                 draws = Draws.from_seed(seeds, ids, copies, record)
-                draws = draws if stage is self._layer else draws.child(f"part{index}")
+                own = stage is self._layer
+                draws = stage.own_draws(draws) if own else draws.child(f"part{index}")
             result = stage.apply(fields, draws, None)
             log = draws.log if draws and draws.log else {}
             changed = {key: part for key, part in result.items() if part is not fields.get(key)}

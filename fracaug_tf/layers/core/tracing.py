@@ -60,14 +60,15 @@ def flag_is_a_pipelines_default() -> bool:
         for name, frame in _callers()
         if frame.f_code.co_name == "__call__" and name == "keras.src.layers.layer"
     ]
-    defaulted = [
-        isinstance(call.get("self"), keras.layers.Pipeline)
-        and call.get("kwargs", {}).get("training") is None
-        for call in calls
-    ]
-    if not any(defaulted):
+    pipelines = [n for n, x in enumerate(calls) if isinstance(x.get("self"), keras.layers.Pipeline)]
+    if not pipelines:
         return False
-    return not (defaulted[-1] and (tf.executing_eagerly() or inside_dataset_map()))
+    around = calls[pipelines[-1] :]
+    # Some releases write the default into a model's graph, so only the model's own flag counts.
+    asked = (getattr(x.get("call_spec"), "user_arguments_dict", {}) for x in around[1:] or around)
+    if any(arguments.get("training") for arguments in asked):
+        return False
+    return len(around) > 1 or not (tf.executing_eagerly() or inside_dataset_map())
 
 
 def refuse_later_maps(error: Callable[[], Exception]) -> None:
@@ -124,15 +125,25 @@ def refuse_forked_process() -> None:
         )
 
 
+def release_kernels() -> None:
+    """Frees what TensorFlow keeps of functions that are gone. It builds again what is needed."""
+    module = sys.modules.get("tensorflow.python.eager.context")
+    getattr(getattr(module, "_context", None), "clear_kernel_cache", lambda: None)()
+
+
 def take_inputs_as_given(layer: keras.layers.Layer) -> None:
     """Stops Keras from converting a layer's inputs, which may be dicts, text or ragged."""
     layer._convert_input_args = False
     layer._allow_non_tensor_positional_args = True
 
 
-def attach_mask(tensor: Any, mask: tf.Tensor) -> None:
+def attach_mask(tensor: Any, mask: Any) -> None:
     """Hands Keras a mask that depends on what was drawn, which `compute_mask` cannot know."""
     tensor._keras_mask = mask
+
+
+def attached_mask(tensor: Any) -> Any:
+    return getattr(tensor, "_keras_mask", None)
 
 
 def frozen(function: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The search for the default network, its schedule and the recommended recipe."""

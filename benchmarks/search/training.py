@@ -1,0 +1,94 @@
+"""Trains and scores one run."""
+
+import functools
+import time
+import zlib
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from benchmarks.search import networks, tasks
+from benchmarks.search.methods import METHODS
+from benchmarks.search.muon import Muon
+
+# Each layer is called once for this many rows, which spreads the cost of the call.
+_ROWS = 128
+
+
+@functools.lru_cache(maxsize=200)
+def _layer(name, sample_rate, fft_length, **settings):
+    """Layers are kept between runs, because each takes a second to compile."""
+    scale = {"sample_rate": sample_rate, "fft_length": fft_length} if name == "warp" else {}
+    return METHODS[name](**scale, **settings)
+
+
+def _batches(mel, labels, layers, seed, *, steps, batch, clean=0, **_):
+    """Batches that are augmented until the last `clean` share of the steps.
+
+    Rows are passed without their lengths, so that padding can be moved into and filled.
+    """
+    random = np.random.default_rng(seed)
+    order = np.empty(0, int)
+    for step in range(0, steps, _ROWS // batch):
+        while len(order) < _ROWS:
+            order = np.append(order, random.permutation(len(mel)))
+        rows, order = order[:_ROWS], order[_ROWS:]
+        fields, number = {"audio": mel[rows], "labels": labels[rows]}, random.integers(2**62)
+        for name, layer in layers.items() if step < steps * (1 - clean) else ():
+            fields = layer.augment(fields, [number, zlib.crc32(name.encode())])
+        for start in range(0, _ROWS, batch):
+            yield fields["audio"][start : start + batch], fields["labels"][start : start + batch]
+
+
+def _schedule(steps):
+    """Each step's share of the learning rate: a tenth of warm-up, then a cosine."""
+    done = (np.arange(steps) + 0.5) / steps
+    return np.where(done < 0.1, done / 0.1, (1 + np.cos(np.pi * (done - 0.1) / 0.9)) / 2)
+
+
+def _fit(model, batches, *, steps, learning_rate, weight_decay, smoothing, muon=False, **_):
+    """Returns the CPU seconds of the steps, without the tracing and compiling in the first."""
+    optimizer = (Muon if muon else keras.optimizers.AdamW)(learning_rate, weight_decay=weight_decay)
+    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+    optimizer.build(model.trainable_variables)
+
+    @tf.function(autograph=False)
+    def step(mel, labels, rate):
+        optimizer.learning_rate.assign(rate)
+        targets = labels * (1 - smoothing) + smoothing / labels.shape[1]
+        with tf.GradientTape() as tape:
+            loss = -tf.reduce_mean(tf.reduce_sum(targets * model(mel, training=True), axis=1))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+
+    first, *rates = map(tf.constant, np.float32(learning_rate * _schedule(steps)))
+    step(*next(batches), first)
+    start = time.process_time()
+    for rate in rates:
+        step(*next(batches), rate)
+    return time.process_time() - start
+
+
+def train(data, run):
+    """The accuracy, in percent, under each of `tasks.CONDITIONS`, and the cost."""
+    task = tasks.TASKS[run.task]
+    clips = tasks.corpus(data, task.folder)
+    features, fft_length = tasks.features(data, task.folder, **run.features)
+    trained, tested = tasks.split(clips, task, run.test, run.seed)
+    mel = features["accuracy"][trained]
+    labels = np.eye(clips.num_classes, dtype=np.float32)[clips.labels[trained]]
+    layers = {
+        name: _layer(name, clips.sample_rate, fft_length, **run.recipe[name])
+        for name in sorted(run.recipe, key=list(METHODS).index)
+    }
+
+    keras.utils.set_random_seed(run.seed)
+    model = networks.build(mel.shape[1:], clips.num_classes, **run.network)
+    batches = _batches(mel, labels, layers, run.seed, **run.training)
+    result = {"cpu_seconds": round(_fit(model, batches, **run.training), 1)}
+    infer = tf.function(model, input_signature=[tf.TensorSpec([None, *mel.shape[1:]])])
+    for name, changed in features.items():
+        parts = np.array_split(changed[tested], len(tested) // 64)
+        guesses = np.concatenate([infer(part) for part in parts]).argmax(1)
+        result[name] = round(100 * np.mean(guesses == clips.labels[tested]), 2)
+    return result

@@ -58,6 +58,7 @@ def test_the_reference_and_gallery_are_current():
 
 
 @pytest.mark.parametrize("target", [*fa.LAYERS.values(), fa.HyperModel], ids=lambda x: x.__name__)
+@pytest.mark.slow
 def test_docstring_examples_hold(target):
     names = {"fa": fa, "np": np, "keras_tuner": keras_tuner}
     example = doctest.DocTestParser().get_doctest(target.__doc__, names, target.__name__, None, 0)

@@ -68,6 +68,7 @@ def test_finished_files_are_not_written_again(stored):
     assert stamps() == before and contents(stored)["copies/manifest.csv"] == manifest
 
 
+@pytest.mark.slow
 def test_an_earlier_releases_scores_are_kept_and_not_taken_for_new_ones(stored):
     corpus, before = fa.load_corpus(stored / "audio"), contents(stored)
     studies = {

@@ -220,3 +220,8 @@ ROUNDS["sounds_budget"] = Round(
     BUDGET,
     {"urban": (range(1), 3), "esc10": (range(1), 3), "esc10_small": (range(8, 10), 3)},
 )
+
+# A roll over the whole clip, against the loss on sounds that are moved in time.
+ROLL = method("shift", on={}, roll={"fraction": about(0.5)})
+ROUNDS["speech_roll"] = Round(SPEECH, ROLL, {"fsdd": (range(1), 2), "fsdd_small": (range(4, 6), 2)})
+ROUNDS["sounds_roll"] = Round(SOUNDS, ROLL, {"esc10": (range(1), 2), "urban": (range(1), 2)})

@@ -43,6 +43,7 @@ def test_redirected_output_may_hold_any_letter(tmp_path):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_tune_then_train_then_predict(tones, tmp_path):
     steps = [
         ("tune", tones, "--trials", 1, "--epochs", 1, "--range", "fractional_mel.alpha=-0.1,0.1"),

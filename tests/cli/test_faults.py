@@ -60,6 +60,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("command", CALLS)
+@pytest.mark.slow
 def test_a_full_disk_is_an_error_and_a_rerun_completes(command, corpus, tmp_path, monkeypatch):
     (call, room), out, written = CALLS[command], tmp_path / "out", itertools.count()
     replace = pathlib.Path.replace

@@ -173,7 +173,7 @@ def test_unlabelled_test_files_are_left_out_and_a_second_set_of_classes_is_refus
 def test_speakers_that_are_the_classes_or_one_person_divide_nothing(tmp_path, speaker):
     write_set(tmp_path, [f"{c}{n}.wav" for c, n in CLIPS])
     rows = [f"{c}{n}.wav,{c},{speaker.format(c=c)},06:30:00" for c, n in CLIPS]
-    table(tmp_path / "list.csv", "path,label,speaker_id,start_time", rows)
+    table(tmp_path / "list.csv", "path,label,user,start_time", rows)
     corpus = fa.load_corpus(tmp_path)
     assert (
         set(corpus.split().test.labels) == {0, 1} and "No speaker is held out" in corpus.describe()

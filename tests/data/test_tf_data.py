@@ -22,6 +22,7 @@ def test_a_parallel_map_never_repeats_a_draw():
     assert len(set(gains(dataset) + gains(dataset))) >= 999
 
 
+@pytest.mark.slow
 def test_a_new_process_repeats_both_epochs():
     dataset = fa.augment_dataset(ONES.repeat(20), fa.RandomGain(), seed=0)
     here = gains(dataset) + gains(dataset)

@@ -86,6 +86,7 @@ def test_probability_and_parameters_are_drawn_per_example(name):
     assert untouched.mean() > 0.38 or layer.gives != layer.takes
 
 
+@pytest.mark.slow
 def test_epochs_are_fresh_and_repeatable(layer):
     random_only(layer)
     source = tf.data.Dataset.from_tensors(inputs(layer)).repeat(3)

@@ -158,6 +158,7 @@ def test_tensorflows_logger_is_neither_filtered_nor_needed(caplog):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+@pytest.mark.slow
 def test_forks_determinism_and_a_tensorflow_without_private_xla_ops():
     printed = run_python(
         """

@@ -70,6 +70,7 @@ def test_runs_are_paired_stored_and_reused(corpus, tmp_path, monkeypatch):
         fa.compare(corpus, ["specaugment"], folds=[1], out=tmp_path, **QUICK)
 
 
+@pytest.mark.slow
 def test_equal_epochs_is_the_papers_protocol(corpus, tmp_path):
     ((_, result),) = protocols.reproduce_paper(corpus, tmp_path, rows=["mel"], folds=[1], **QUICK)
     assert {run["recipe"]: run["steps"] for run in result.runs} == {
@@ -92,6 +93,7 @@ def test_recipes_with_different_features_are_refused(corpus):
         fa.compare(corpus, recipes)
 
 
+@pytest.mark.slow
 def test_a_path_is_loaded_as_the_recipe_asks(tones, tmp_path):
     recipe = {"seconds": 0.25, "sample_rate": 4000, "stages": ["gain"]}
     loaded = fa.load_corpus(tones, sample_rate=4000, seconds=0.25)
@@ -100,6 +102,7 @@ def test_a_path_is_loaded_as_the_recipe_asks(tones, tmp_path):
     assert len(list((tmp_path / "runs").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_runs_keep_the_precision_policy_and_are_stored_under_it(corpus, tmp_path, monkeypatch):
     seen, fit = [], running._fit
     monkeypatch.setattr(
@@ -150,6 +153,7 @@ def test_a_runs_identity_follows_all_that_decides_its_score(corpus, monkeypatch)
     assert len(set(keys)) == 10
 
 
+@pytest.mark.slow
 def test_a_layer_that_a_model_function_reuses_starts_afresh_in_every_run(corpus):
     shared = keras.layers.Dense(3)
     shared.build((None, 32))

@@ -45,6 +45,7 @@ def trials(out):
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_layers_are_tuned_into_a_recipe_that_trains(corpus, tmp_path):
     layers = fa.Compose([fa.RandomGain(), fa.Spectrogram(256), fa.RandomFractionalMel(8000, 32)])
     best = fa.tune(corpus, layers, trials=2, out=tmp_path, **QUICK)
@@ -62,6 +63,7 @@ def test_layers_are_tuned_into_a_recipe_that_trains(corpus, tmp_path):
 @pytest.mark.parametrize(
     "method, count", [("random", 4), ("bayesian", 4), ("hyperband", 6), ("grid", 4)]
 )
+@pytest.mark.slow
 def test_the_best_on_validation_wins_and_resumes(corpus, tmp_path, fits, scored, method, count):
     options = {"method": method, "trials": 4, "model": tiny_model, "epochs": 3, "out": tmp_path}
     best = fa.tune(corpus, MASK, **options)
@@ -86,6 +88,7 @@ def test_no_augmentation_can_win(corpus, fits, scored):
     assert not best.build().is_random
 
 
+@pytest.mark.slow
 def test_a_changed_search_reuses_nothing_and_a_longer_one_extends(corpus, tmp_path, fits, scored):
     def search(bounds, count, **options):
         space = {"fractional_mask.alpha": bounds}
@@ -159,6 +162,7 @@ def test_a_models_own_hyperparameters_are_searched(corpus, tmp_path, fits, score
     assert len({trial["model_values"]["rate"] for trial in trials(tmp_path)}) == 2
 
 
+@pytest.mark.slow
 def test_the_hypermodel_works_with_a_stock_tuner(corpus, tmp_path):
     hypermodel = fa.HyperModel(corpus, MASK, model=tiny_model)
     tuner = keras_tuner.RandomSearch(hypermodel, "val_accuracy", 2, directory=tmp_path, seed=1)

@@ -93,6 +93,7 @@ def test_results_are_not_overwritten_silently(trained, corpus, tones, tmp_path):
     assert contents(out)["model.keras"] != before["model.keras"]
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run(corpus):
     runs = [
         fa.train(corpus, "none", model=tiny_model, steps=7, epochs=2, seed=s).metrics
@@ -107,6 +108,7 @@ def test_any_number_of_steps_gives_the_usual_curve(corpus):
     assert metrics["steps"] == 101 and len(metrics["history"]["val_loss"]) == 10
 
 
+@pytest.mark.slow
 def test_the_users_generators_and_keras_state_are_left_alone(corpus):
     first = keras.layers.Dense(1).name
     draws = []
@@ -202,6 +204,7 @@ def test_each_clip_has_as_many_versions_as_its_recipe_says(corpus, name, version
 
 
 @pytest.mark.oldest
+@pytest.mark.slow
 def test_stored_copies_equal_those_made_on_the_way(corpus):
     split, batches = corpus.split(), Batches(corpus)
     plans = (Plan(split, fa.load_recipe("paper_3_3"), Schedule(steps=n)) for n in (1, 1000))
@@ -237,6 +240,7 @@ def test_only_a_long_run_is_augmented_by_default(corpus, monkeypatch):
     assert "off under 4 steps" in short["recipe_reason"]
 
 
+@pytest.mark.slow
 def test_every_kind_of_stage_trains_together(corpus):
     stages = [
         "speaker_insertion",

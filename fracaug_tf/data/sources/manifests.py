@@ -39,13 +39,17 @@ def _settle_names(entries: list[Entry], lines: list[tuple[Table, int]]) -> list[
     return [replace(e, label=labels[e.label], speaker=speakers[e.speaker]) for e in entries]
 
 
-def _without_idle_speakers(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    """Speakers cannot be held out if there is only one, or if they are the classes."""
-    speakers = {entry.speaker for entry in entries}
+def _without_idle_speakers(
+    entries: list[Entry], readers: list[RowReader]
+) -> tuple[list[Entry], list[str]]:
+    """Drops speakers who are the classes, and a lone one such as a `user` called admin."""
+    headers = [r.table.header[r.used["speaker"]] for r in readers if "speaker" in r.used]
+    is_lone = len({entry.speaker for entry in entries}) == 1
+    is_lone &= not any("speaker" in header.casefold() for header in headers)
     are_classes = all(entry.speaker.casefold() == entry.label.casefold() for entry in entries)
-    if "" in speakers or not (len(speakers) == 1 or are_classes):
+    if not (headers and (is_lone or are_classes)):
         return entries, []
-    reason = "there is only one" if len(speakers) == 1 else "they are the classes"
+    reason = "there is only one" if is_lone else "they are the classes"
     return [replace(e, speaker="") for e in entries], [f"No speaker is held out, as {reason}"]
 
 
@@ -107,7 +111,7 @@ def read_manifests(tables: list[Table], finder: FileFinder, our_own: bool = Fals
     folds, notes = [entry.fold for entry in entries], [reader.note for reader in readers]
     if not our_own:
         entries = _settle_names(entries, [(reader.table, line) for reader, line, _ in rows])
-        entries, remarks = _without_idle_speakers(entries)
+        entries, remarks = _without_idle_speakers(entries, readers)
         notes += remarks
         implied = _implied(finder.root, entries, [reader.table for reader, *_ in rows])
         roles = [given or role for given, (role, _) in zip(roles, implied, strict=True)]

@@ -179,7 +179,7 @@ def test_a_gradient_is_right_or_refused(layer):
             tf.cast(layer.augment(batch | {"audio": values}, SEED)["audio"], tf.float64) ** 2
         )
 
-    refusal = pytest.raises(ValueError, match="has no gradient")
+    refusal = pytest.raises(LookupError, match="has no gradient")
     with contextlib.nullcontext() if layer.has_gradient else refusal:
         with tf.GradientTape() as tape:
             tape.watch(audio)

@@ -113,6 +113,14 @@ def test_a_keras_pipeline_augments_only_when_it_is_meant_to(tmp_path):
         np.testing.assert_allclose(augmented, 10, rtol=1e-6)
 
 
+def test_a_function_that_augments_on_purpose_can_be_saved(tmp_path):
+    layer, module = fa.Compose([fa.RandomTimeMask(8000), fa.Spectrogram(64)]), tf.Module()
+    module.augment = tf.function(layer.augment)
+    expected = module.augment(audio := tf.constant(noise(2, 999)), seed := tf.constant(7))
+    tf.saved_model.save(module, str(tmp_path))
+    np.testing.assert_array_equal(tf.saved_model.load(str(tmp_path)).augment(audio, seed), expected)
+
+
 def test_a_function_traced_without_a_flag_cannot_be_mapped_later():
     layer, ones = fa.RandomGain(20), tf.ones((1, 20))
     bare, off = tf.function(lambda x: layer(x)), tf.function(lambda x: layer(x, training=False))

@@ -22,6 +22,7 @@ _OTHER_LISTS = (".json", ".yaml", ".yml", ".xml", ".arff", "")
 _LABELS_BY_NAME = re.compile("label|meta|annot|manifest|truth|train|test", re.I)
 _LABEL_WORDS = re.compile("label|class|categor|family|genre|species|emotion|index", re.I)
 _SPLIT_WORDS = re.compile(r"(?<![a-z])(splits?|folds?|test|eval)(?![a-z])", re.I)
+_NO_TABLE = re.compile("submission|readme|licen[cs]e|notice|authors", re.I)
 _NO_CLASS = re.compile(
     ".*(licen[cs]e|author|credit|rate|channels|format|codec|bits?|depth|size|duration|length"
     "|seconds|frames|samples|date|year|url|mic|microphone|device|recorder|site|location|quality"
@@ -40,7 +41,7 @@ def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
     tables = []
     for path in found.others:
         suffix, table = path.suffix.lower(), None
-        if path.with_suffix("") in sidecars or "submission" in path.name.lower():
+        if path.with_suffix("") in sidecars or _NO_TABLE.search(path.name):
             continue
         if suffix in _TABLES:
             table = open_table(path, names_a_file)

@@ -106,18 +106,18 @@ class FileFinder:
     def matches(self, text: str) -> list[Path]:
         """The audio files below the root whose paths end as `text` does."""
         *folders, name = [_key(part) for part in PureWindowsPath(text).parts] or [""]
-        return [
-            path
-            for path in self._by_name.get(name, ())
-            if not folders or list(map(_key, path.parent.parts[-len(folders) :])) == folders
-        ]
+        found = self._by_ending.get((*folders[-1:], name), [])
+        if len(folders) < 2:
+            return found
+        return [x for x in found if list(map(_key, x.parent.parts[-len(folders) :])) == folders]
 
     @functools.cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        index = collections.defaultdict(list)
+    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
+        index: dict[tuple[str, ...], list[Path]] = collections.defaultdict(list)
         for path in survey(self.root).audio if self._audio is None else self._audio:
-            for name in {path.name, path.stem}:
-                index[_key(name)].append(path)
+            for name in map(_key, {path.name, path.stem}):
+                index[name,].append(path)
+                index[_key(path.parent.name), name].append(path)
         return index
 
     @staticmethod

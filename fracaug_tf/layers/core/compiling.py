@@ -31,15 +31,6 @@ def with_empty_rows(batch: Batch, rows: Size) -> Batch:
     }
 
 
-def without_gradient(audio: tf.Tensor, error: Exception) -> tf.Tensor:
-    """`audio`, whose gradient raises `error` rather than one about an op deep inside."""
-
-    def refuse(_: tf.Tensor) -> tf.Tensor:
-        raise error
-
-    return tf.custom_gradient(lambda value: (tf.identity(value), refuse))(audio)
-
-
 def _any_batch_size(batch: Batch) -> dict[str, tf.TensorSpec]:
     return {key: tf.TensorSpec([None, *part.shape[1:]], part.dtype) for key, part in batch.items()}
 

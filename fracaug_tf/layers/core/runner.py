@@ -149,10 +149,8 @@ class Runner:
         audio = audio[:, :, :kept] if padded else audio
         if training and not layer.has_gradient:
             culprit = [inner for inner in layer.walk() if not inner.has_gradient][-1]
-            message = (
-                "it has no gradient. Put nothing trainable before it, or use tf.stop_gradient."
-            )
-            audio = compiling.without_gradient(audio, culprit.error(message))
+            reason = "it has no gradient. Put nothing trainable before it, or use tf.stop_gradient."
+            audio = tf.raw_ops.PreventGradient(input=audio, message=str(culprit.error(reason)))
         known = [size if isinstance(size, int) else None for size in (count, channels, kept)]
         return {"audio": tf.ensure_shape(audio, [*known, *audio.shape[3:]])} | {
             key: tf.ensure_shape(part, [known[0], *part.shape[1:]]) if key in given else part

@@ -1,5 +1,6 @@
 """Every private XLA call. Without them, importing and the plain methods still work."""
 
+import contextlib
 import functools
 import importlib
 from typing import Any
@@ -10,12 +11,31 @@ _OPS = "tensorflow.compiler.tf2xla.python.xla"
 _MESSAGES = "tensorflow.compiler.xla.xla_data_pb2"
 
 
+def _barrier_gradient(_: tf.Operation, *upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    return upstream
+
+
+def _product_gradient(op: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    left, right = op.inputs
+    if op.get_attr("dimension_numbers") != _axes(left, right).SerializeToString():
+        raise LookupError(f"No gradient is defined for {op.name}.")
+    of_right = tf.matmul(left, upstream, transpose_a=True)
+    spread = list(range(left.shape.rank - right.shape.rank))
+    return tf.matmul(upstream, right, transpose_b=True), tf.reduce_sum(of_right, spread)
+
+
 @functools.cache
 def _modules() -> tuple[Any, Any] | None:
     try:
-        return importlib.import_module(_OPS), importlib.import_module(_MESSAGES)
+        modules = importlib.import_module(_OPS), importlib.import_module(_MESSAGES)
     except ImportError:
         return None
+    # TensorFlow gives these none, and tf.custom_gradient keeps every graph that it is used in.
+    gradients = {"XlaOptimizationBarrier": _barrier_gradient, "XlaDot": _product_gradient}
+    for name, gradient in gradients.items():
+        with contextlib.suppress(KeyError):  # It has one by now.
+            tf.RegisterGradient(name)(gradient)
+    return modules
 
 
 def _required() -> tuple[Any, Any]:
@@ -37,13 +57,17 @@ def barrier(tensor: tf.Tensor) -> tf.Tensor:
     """`tensor`, which XLA may not fuse into its readers."""
     if not (is_compiling() and _modules()):
         return tensor
+    return tf.ensure_shape(_required()[0].optimization_barrier(tensor)[0], tensor.shape)
 
-    def stored(value: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(_required()[0].optimization_barrier(value)[0], value.shape)
 
-    if not tensor.dtype.is_floating:
-        return stored(tensor)
-    return tf.custom_gradient(lambda value: (stored(value), tf.identity))(tensor)
+def _axes(left: tf.Tensor, right: tf.Tensor) -> Any:
+    shared = list(range(right.shape.rank - 2))
+    return _required()[1].DotDimensionNumbers(
+        lhs_contracting_dimensions=[left.shape.rank - 1],
+        rhs_contracting_dimensions=[len(shared)],
+        lhs_batch_dimensions=shared,
+        rhs_batch_dimensions=shared,
+    )
 
 
 def matmul(left: Any, right: Any) -> tf.Tensor:
@@ -58,26 +82,9 @@ def matmul(left: Any, right: Any) -> tf.Tensor:
         with tf.device("CPU:0"):
             return tf.matmul(left, right)
     ops, messages = _required()
-    shared = list(range(right.shape.rank - 2))
-    axes = messages.DotDimensionNumbers(
-        lhs_contracting_dimensions=[left.shape.rank - 1],
-        rhs_contracting_dimensions=[len(shared)],
-        lhs_batch_dimensions=shared,
-        rhs_batch_dimensions=shared,
-    )
     precision = messages.PrecisionConfig(operand_precision=[messages.PrecisionConfig.HIGHEST] * 2)
-
-    @tf.custom_gradient
-    def product(a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            of_b = tf.matmul(a, upstream, transpose_a=True)
-            spread = list(range(a.shape.rank - b.shape.rank))
-            return tf.matmul(upstream, b, transpose_b=True), tf.reduce_sum(of_b, spread)
-
-        result = ops.dot_general(a, b, axes, precision)
-        return tf.ensure_shape(result, [*a.shape[:-1], b.shape[-1]]), gradients
-
-    return product(left, right)
+    product = ops.dot_general(left, right, _axes(left, right), precision)
+    return tf.ensure_shape(product, [*left.shape[:-1], right.shape[-1]])
 
 
 def gather_slices(values: tf.Tensor, starts: tf.Tensor, size: Any) -> tf.Tensor:

@@ -32,6 +32,11 @@ SETTINGS = {
     "vtlp": {"factor": 0.75},
     "mel_gain": {"drift_db": [-30, 30]},
     "mel_background": {"snr_db": 5},
+    "mel_equalizer": {"gain_db": [-25, 25]},
+    "mel_noise": {"snr_db": 0},
+    "mel_mix_style": {"share": 1},
+    "mel_tempo": {"rate": 0.7},
+    "mel_crop": {"fraction": 0.3},
     "mixup": {"alpha": 50},
 }
 
@@ -83,9 +88,8 @@ def main():
             power, 0
         )
     images["masked, alpha 0.03"] = fa.ops.fractional_mask(images["log-Mel"], 0.03)
-    figure = plots.before_and_after(
-        list(images), [x.numpy() for x in images.values()], 2, (128, "Mel band")
-    )
+    band_hz = fa.Mel(SAMPLE_RATE).scale(513).edge_hz[1:-1]
+    figure = plots.before_and_after(list(images), [x.numpy() for x in images.values()], 2, band_hz)
     figure.set_size_inches(12, 2.4)
     save(figure, "fractional")
 

@@ -57,7 +57,7 @@ def augment(
 
 def preview(
     file: Annotated[Path, Argument(help="An audio file.")],
-    recipe: o.RecipeName = "fractional",
+    recipe: o.RecipeName = "recommended",
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(help="Default: the next free runs/preview-N.")] = None,
     noise: o.Noise = None,

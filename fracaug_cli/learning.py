@@ -13,16 +13,25 @@ def train(
     data: o.OptionalData = None,
     recipe: Annotated[
         str | None,
-        Option(help="A preset or a file. Default: recommended from 4,000 steps, else none."),
+        Option(help="A preset or a file. Default: recommended."),
     ] = None,
-    epochs: o.Epochs = 30,
+    epochs: o.Epochs = None,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(help="Default: the next free runs/train-N.")] = None,
-    model: o.Model = "paper_cnn",
+    model: o.Model = "compact_cnn",
     steps: o.Steps = None,
     batch_size: o.BatchSize = 32,
+    learning_rate: o.LearningRate = None,
+    class_weight: o.ClassWeight = None,
+    clips_per_class: o.ClipsPerClass = None,
     test_fold: o.TestFold = None,
-    validation: Annotated[bool, Option(help="Hold out clips for the learning curves.")] = True,
+    validation: Annotated[
+        bool | None,
+        Option(
+            "--validation/--no-validation",
+            help="Hold out clips for the learning curves. Default: compact_cnn trains on them.",
+        ),
+    ] = None,
     noise: o.Noise = None,
     data_service: Annotated[str | None, Option(help="A tf.data dispatcher's address.")] = None,
     overwrite: o.Overwrite = False,
@@ -43,6 +52,9 @@ def train(
             epochs=epochs,
             steps=steps,
             batch_size=batch_size,
+            learning_rate=learning_rate,
+            class_weight=o.class_weights(class_weight),
+            clips_per_class=clips_per_class,
             seed=seed,
             test_fold=test_fold,
             validation=validation,
@@ -60,7 +72,15 @@ def train(
         f"With every tested class counting alike, the model scores "
         f"{metrics['balanced_accuracy']:.1%}."
     )
+    print(_weakest_first("Recall per class", metrics["recall_per_class"]))
+    if metrics["accuracy_per_speaker"]:
+        print(_weakest_first("Accuracy per speaker", metrics["accuracy_per_speaker"]))
     print(f"Wrote {folder / 'model.keras'}, with its metrics and figures.")
+
+
+def _weakest_first(title: str, scores: dict[str, float], most: int = 20) -> str:
+    shown = [f"{name} {scores[name]:.0%}" for name in sorted(scores, key=scores.__getitem__)[:most]]
+    return f"{title}: {', '.join(shown)}" + ", and more in metrics.json" * (len(scores) > most)
 
 
 def _parse_range(text: str) -> tuple[str, tuple[float, float]]:
@@ -68,25 +88,37 @@ def _parse_range(text: str) -> tuple[str, tuple[float, float]]:
         name, bounds = text.split("=")
         low, high = map(float, bounds.split(","))
     except ValueError:
-        example = "fractional_mel.alpha=-0.3,0.3"
+        example = "mel_warp.alpha=-0.3,0.3"
         raise ValueError(f"--range is written as {example}. Received {text!r}.") from None
     return name.strip(), (low, high)
 
 
+def _settings(values: dict[str, object]) -> str:
+    named = [f"{name} {value}" for name, value in values.items()]
+    return ", ".join(named) if len(named) <= 2 else "see trials.json"
+
+
 def tune(
     data: o.OptionalData = None,
-    recipe: o.RecipeName = "fractional",
-    method: Annotated[str, Option(help="random, bayesian, hyperband or grid.")] = "random",
-    trials: Annotated[int, Option(help="For random and bayesian.")] = 10,
-    epochs: Annotated[int, Option(help="Per trial.")] = 10,
+    recipe: o.RecipeName = "recommended",
+    method: Annotated[
+        str | None,
+        Option(help="stepwise (the default), random (with --range), bayesian, hyperband or grid."),
+    ] = None,
+    trials: Annotated[int | None, Option(help="Default: about ten.")] = None,
+    epochs: Annotated[int | None, Option(help="Per trial. Default: a third of train's.")] = None,
+    steps: o.Steps = None,
     seed: o.Seed = 0,
     out: o.Out = Path("runs/tune"),
     ranges: Annotated[
         list[str] | None,
-        Option("--range", help="Search only this, as fractional_mel.alpha=-0.3,0.3. Repeatable."),
+        Option("--range", help="Search only this, as mel_warp.alpha=-0.3,0.3. Repeatable."),
     ] = None,
-    model: o.Model = "paper_cnn",
+    model: o.Model = "compact_cnn",
     batch_size: o.BatchSize = 32,
+    learning_rate: o.LearningRate = None,
+    class_weight: o.ClassWeight = None,
+    clips_per_class: o.ClipsPerClass = None,
     test_fold: o.TestFold = None,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
@@ -95,7 +127,7 @@ def tune(
     segment: o.Segment = None,
     skip_unreadable: o.Skip = False,
 ) -> None:
-    """Search a recipe's ranges on validation clips, and write the best recipe."""
+    """Search a recipe's settings on validation clips, and change them only on evidence."""
     space, fa = dict(map(_parse_range, ranges or ())), library()
     chosen = o.with_noise(fa.load_recipe(recipe), noise)
     corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable)
@@ -105,9 +137,13 @@ def tune(
         method=method,
         trials=trials,
         epochs=epochs,
+        steps=steps,
         space=space,
         model=model,
         batch_size=batch_size,
+        learning_rate=learning_rate,
+        class_weight=o.class_weights(class_weight),
+        clips_per_class=clips_per_class,
         seed=seed,
         test_fold=test_fold,
         out=out,
@@ -117,34 +153,34 @@ def tune(
     if found is None:
         print("This worker is done. The chief writes the recipe.")
         return
-    best, baseline = found["best"]["score"], found["baseline_score"]
+    best = found["best"]
+    change = best.get("change") or _settings(best["values"])
     print(
-        f"Validation accuracy: {best:.1%} for the best of {len(found['trials'])} trials, "
-        f"{baseline:.1%} with no augmentation."
+        f"Accuracy on {found['validation_clips']} validation clips: {found['start_score']:.1%} as "
+        f"given, {found['baseline_score']:.1%} with no augmentation, {best['score']:.1%} for the "
+        f"best of {len(found['trials'])} trials ({change})."
     )
     if failures := found["failures"]:
         print(f"{len(failures)} more trials failed. The last said: {failures[-1]}")
-    if not found["augmentation_won"]:
-        print("No trial beat training without augmentation, so the recipe has none.")
-    elif best - baseline < found["noise"]:
-        print(f"That is within noise (±{100 * found['noise']:.1f} points). Check it with compare.")
-    else:
-        print("The best of several trials flatters itself. Confirm the gain with compare.")
+    print(found["conclusion"])
     print(f"Wrote {out / 'recipe.yaml'}. Pass it to train as --recipe.")
 
 
 def compare(
     data: o.OptionalData = None,
-    recipes: Annotated[str, Option(help="Presets or files, as a,b,c.")] = "fractional",
-    epochs: o.Epochs = 30,
+    recipes: Annotated[str, Option(help="Presets or files, as a,b,c.")] = "recommended",
+    epochs: o.Epochs = None,
     seed: o.Seed = 0,
     out: o.Out = Path("runs/compare"),
     equal: Annotated[str, Option(help="steps, or epochs for the paper's protocol.")] = "steps",
     folds: o.Folds = None,
     seeds: o.Seeds = 1,
-    model: o.Model = "paper_cnn",
+    model: o.Model = "compact_cnn",
     steps: o.Steps = None,
     batch_size: o.BatchSize = 32,
+    learning_rate: o.LearningRate = None,
+    class_weight: o.ClassWeight = None,
+    clips_per_class: o.ClipsPerClass = None,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
     sample_rate: o.SampleRate = None,
@@ -167,6 +203,9 @@ def compare(
         seeds=seeds,
         seed=seed,
         batch_size=batch_size,
+        learning_rate=learning_rate,
+        class_weight=o.class_weights(class_weight),
+        clips_per_class=clips_per_class,
         out=out,
         overwrite=overwrite,
         announce=o.say,

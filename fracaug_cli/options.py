@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,10 +23,20 @@ Data = Annotated[Path, Argument(help=_DATA_HELP)]
 OptionalData = Annotated[Path | None, Argument(help=f"{_DATA_HELP} Default: the built-in set.")]
 RecipeName = Annotated[str, Option("--recipe", help="A preset's name or a recipe file.")]
 Noise = Annotated[Path | None, Option(help="A folder of recordings for background noise.")]
-Model = Annotated[str, Option(help="paper_cnn, paper_cnn_256 or resnet18.")]
-Epochs = Annotated[int, Option(help="Passes over the training clips.")]
+Model = Annotated[str, Option(help="compact_cnn, paper_cnn, paper_cnn_256 or resnet18.")]
+Epochs = Annotated[
+    int | None, Option(help="Passes over the training clips. Default: what suits the data.")
+]
 Steps = Annotated[int | None, Option(help="A total of training steps, in place of epochs.")]
 BatchSize = Annotated[int, Option(help="Clips per step.")]
+LearningRate = Annotated[
+    float | None, Option(help="Default: a peak of 0.01 for compact_cnn, else a constant 0.001.")
+]
+ClassWeight = Annotated[
+    list[str] | None,
+    Option(help="balanced, for uneven classes; or one class's, as dog=3. Repeatable."),
+]
+ClipsPerClass = Annotated[int | None, Option(help="Train on at most so many of each class.")]
 Seed = Annotated[int, Option(help="Fixes the weights, the order and the augmentation.")]
 Seeds = Annotated[int, Option(help="Runs per fold.")]
 TestFold = Annotated[str | None, Option(help="The fold to hold out. Default: the last.")]
@@ -59,13 +70,24 @@ def listed(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
+def class_weights(texts: list[str] | None) -> str | dict[str, float] | None:
+    if not texts or texts == ["balanced"]:
+        return texts[0] if texts else None
+    try:
+        return {name: float(weight) for name, weight in (text.rsplit("=", 1) for text in texts)}
+    except ValueError:
+        raise ValueError(
+            f"--class-weight is balanced, or is written as dog=3. Received {' '.join(texts)!r}."
+        ) from None
+
+
 say = functools.partial(print, flush=True)
 
 
 def output_folder(out: Path | None, name: str) -> contextlib.AbstractContextManager[Path]:
     from fracaug_tf.storage import next_folder
 
-    return contextlib.nullcontext(out) if out else next_folder(Path("runs"), name)
+    return contextlib.nullcontext(out) if out else next_folder(Path("runs"), name, sys.argv[1:])
 
 
 def with_noise(recipe: Any, noise: Path | None) -> Any:

@@ -30,7 +30,13 @@ from fracaug_tf.layers import (
     RandomImpulseResponse,
     RandomLayer,
     RandomMelBackground,
+    RandomMelCrop,
+    RandomMelEqualizer,
     RandomMelGain,
+    RandomMelMixStyle,
+    RandomMelNoise,
+    RandomMelShift,
+    RandomMelTempo,
     RandomMelWarp,
     RandomPitchShift,
     RandomSegmentRemoval,
@@ -51,6 +57,7 @@ from fracaug_tf.layers import (
     SpectrogramLayer,
     register,
 )
+from fracaug_tf.models.compact import compact_cnn
 from fracaug_tf.models.papers import paper_cnn, resnet18
 from fracaug_tf.recipes import PRESETS, Recipe, load_recipe
 from fracaug_tf.serving.predict import predict
@@ -108,7 +115,13 @@ __all__ = [
     "RandomImpulseResponse",
     "RandomLayer",
     "RandomMelBackground",
+    "RandomMelCrop",
+    "RandomMelEqualizer",
     "RandomMelGain",
+    "RandomMelMixStyle",
+    "RandomMelNoise",
+    "RandomMelShift",
+    "RandomMelTempo",
     "RandomMelWarp",
     "RandomPitchShift",
     "RandomSegmentRemoval",
@@ -130,6 +143,7 @@ __all__ = [
     "SpectrogramLayer",
     "augment",
     "augment_dataset",
+    "compact_cnn",
     "compare",
     "donor_bank",
     "export",

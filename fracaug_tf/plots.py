@@ -1,5 +1,6 @@
 """Figures. They are drawn without pyplot, so they need no display and leave no global state."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,23 +55,35 @@ def confusion_matrix(counts: np.ndarray, class_names: Sequence[str]) -> Figure:
     return figure
 
 
-def scores_against_ranges(trials: Sequence[Mapping[str, Any]], baseline: float) -> Figure:
-    """One panel per tuned setting. Each trial is a line across its range, at its score."""
-    names = list(trials[0]["values"])
+def search(summary: Mapping[str, Any]) -> Figure:
+    """Every full-length trial in `trials.json`, against the recipe as it was given."""
+    best = summary["best"]
+    trials = [trial for trial in summary["trials"] if trial["epochs"] == best["epochs"]]
+    # One panel of single changes, or one for each setting that was drawn.
+    names = [None] if "change" in best else list(best["values"])
     columns = min(len(names), 2)
     rows = -(-len(names) // columns)
-    figure = _figure(5 * columns, 3 * rows)
-    best = max(trial["score"] for trial in trials)
+    figure = _figure(max(5 * columns, 9), 1.5 + (2.8 * rows if names[0] else 0.4 * len(trials) + 1))
+    start, noise, none = (100 * summary[key] for key in ("start_score", "noise", "baseline_score"))
     for number, name in enumerate(names, start=1):
         axes = figure.add_subplot(rows, columns, number)
-        axes.axhline(baseline, color="black", linestyle=":", label="no augmentation")
-        for trial in trials:
-            span = np.atleast_1d(trial["values"][name])
-            color = "C3" if trial["score"] == best else "C0"
-            axes.plot(span, [trial["score"]] * len(span), "o-", color=color, markersize=4)
-        axes.set(xlabel=_text(name), ylabel="validation accuracy")
-        if number == 1:
-            axes.legend()
+        band = max(start - noise, 0), min(start + noise, 100)
+        axes.axvspan(*band, color="0.88", label=f"within noise of it (±{noise:.1f} points, 95%)")
+        axes.axvline(start, color="black", label="the recipe as given")
+        axes.axvline(none, color="black", linestyle=":", label="no augmentation")
+        for row, trial in enumerate(trials):
+            places = np.atleast_1d(trial["values"][name] if name else row)
+            color, label = ("C3", "the best trial") if trial == best else ("C0", "a trial")
+            axes.plot([100 * trial["score"]] * len(places), places, "o-", color=color, label=label)
+        axes.set_xlabel(f"accuracy on {summary['validation_clips']} validation clips, %")
+        if name:
+            axes.set_ylabel(_text(name))
+        else:
+            axes.set_yticks(range(len(trials)), [_text(trial["change"]) for trial in trials])
+            axes.invert_yaxis()
+    handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=3)
+    figure.suptitle(textwrap.fill(summary["conclusion"], 95))
     return figure
 
 
@@ -104,11 +117,12 @@ def before_and_after(
     titles: Sequence[str],
     images: Sequence[np.ndarray],
     seconds: float,
-    top: tuple[float, str],
+    band_hz: np.ndarray,
     waveforms: Sequence[np.ndarray] = (),
+    notes: Sequence[str] = (),
 ) -> Figure:
-    """`(frames, bins)` images on one colour scale. `top` is the upper value and its unit."""
-    figure = _figure(4.5 * len(images), 3.8 if waveforms else 2.8)
+    """Mel images of `(frames, bands)` on one colour scale, above lines of `notes`."""
+    figure = _figure(4.5 * len(images), (3.8 if waveforms else 2.8) + 0.16 * len(notes))
     ratios = [1, 2.5] if waveforms else [1]
     grid = figure.subplots(
         len(ratios), len(images), squeeze=False, sharex=True, sharey="row", height_ratios=ratios
@@ -123,7 +137,7 @@ def before_and_after(
             origin="lower",
             aspect="auto",
             cmap="magma",
-            extent=(0, seconds, 0, top[0]),
+            extent=(0, seconds, -0.5, len(band_hz) - 0.5),
             vmin=darkest,
             vmax=brightest,
         )
@@ -132,6 +146,11 @@ def before_and_after(
         starts = np.arange(0, len(waveform), max(len(waveform) // 2000, 1))
         low, high = np.minimum.reduceat(waveform, starts), np.maximum.reduceat(waveform, starts)
         axes.fill_between(starts / len(waveform) * seconds, low, high, linewidth=0.3, color="C0")
-    grid[-1, 0].set_ylabel(top[1])
-    figure.colorbar(shown, ax=grid[-1])
+    ticks = [hz for hz in 250 * 2 ** np.arange(11) if band_hz[-1] / 50 < hz <= band_hz[-1]]
+    places = np.interp(ticks, band_hz, np.arange(len(band_hz)))
+    grid[-1, 0].set_yticks(places, [f"{hz / 1000:g}" for hz in ticks])
+    grid[-1, 0].set_ylabel("kHz, on the Mel scale")
+    figure.colorbar(shown, ax=grid[-1], label="dB")
+    if notes:
+        figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=8, parse_math=False)
     return figure

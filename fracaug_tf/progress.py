@@ -1,7 +1,7 @@
 """Progress bars on standard error, shown in a terminal or on request."""
 
 import contextlib
-import functools
+import sys
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
@@ -19,6 +19,7 @@ _display = Progress(
     BarColumn(),
     MofNCompleteColumn(),
     TimeRemainingColumn(elapsed_when_finished=True),
+    TextColumn("{task.fields[status]}", markup=False),
     console=_console,
     redirect_stdout=False,
 )
@@ -31,16 +32,22 @@ def always_show() -> None:
     _always = True
 
 
+def log(line: str) -> None:
+    """For a command's log, where no bar can move."""
+    if _always and not _console.is_terminal:
+        print(line, file=sys.stderr, flush=True)
+
+
 @contextlib.contextmanager
-def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar. Bars may nest."""
+def bar(description: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yields a function that advances the bar, and may set its `status`. Bars may nest."""
     outermost = not _display.tasks
-    task = _display.add_task(description, total=total)
+    task = _display.add_task(description, total=total, status="")
     shown = outermost and (_always or _console.is_terminal)
     if shown:
         _display.start()
     try:
-        yield functools.partial(_display.advance, task)
+        yield lambda steps, **fields: _display.update(task, advance=steps, **fields)
     finally:
         if shown:
             _display.stop()

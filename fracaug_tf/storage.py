@@ -15,10 +15,10 @@ from typing import Any
 import filelock
 
 FORMAT_VERSION = 1
-MARKER = "fracaug.json"
+MARKER, CHECKPOINT = "fracaug.json", "checkpoint.npz"
 PathLike = str | os.PathLike[str]
 
-_PARTIAL, _LOCK = ".partial-", ".lock"
+_PARTIAL, _LOCK, _CALL = ".partial-", ".lock", ".call-"
 _FORMULA = re.compile(r"(?![+-][0-9.]+$)'*[=+\-@\t\r]")
 
 
@@ -120,17 +120,34 @@ def _made(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
+def _was_killed(folder: Path, note: str) -> bool:
+    if not ((folder / note).exists() and (folder / CHECKPOINT).exists()):
+        return False
+    with contextlib.suppress(filelock.Timeout), filelock.FileLock(folder / _LOCK, timeout=0):
+        return True
+    return False
+
+
 @contextlib.contextmanager
-def next_folder(parent: Path, name: str) -> Iterator[Path]:
-    """A new `name-N` in `parent`, which no other process gets too."""
+def next_folder(parent: Path, name: str, call: Any = None) -> Iterator[Path]:
+    """A new `name-N` in `parent`, which no other process gets too.
+
+    Where the same `call` was killed and left a checkpoint, it is that folder again.
+    """
+    note = _CALL + fingerprint(call)
     with _made(parent):
-        for folder in (parent / f"{name}-{number}" for number in itertools.count(1)):
+        folder = next((old for old in parent.glob(f"{name}-*") if _was_killed(old, note)), None)
+        numbered = (parent / f"{name}-{number}" for number in itertools.count(1))
+        while folder is None:
             with contextlib.suppress(FileExistsError):
-                folder.mkdir()
-                break
+                (new := next(numbered)).mkdir()
+                folder = new
         try:
+            (folder / note).touch()
             yield folder
         finally:
+            if not (folder / CHECKPOINT).exists():
+                (folder / note).unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 folder.rmdir()
 

@@ -42,5 +42,5 @@ def corpus(tones):
 @pytest.fixture(scope="session")
 def trained(corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
-    fa.train(corpus, "fractional", epochs=4, batch_size=8, out=out)
+    fa.train(corpus, "fractional", epochs=6, batch_size=8, out=out)
     return out

@@ -174,3 +174,15 @@ def test_a_folder_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
     assert recipe.fingerprint() == first and len(reads) == 1
     write_wav(tmp_path / "hum.wav", noise(900), 8000)
     assert recipe.fingerprint() != first
+
+
+def test_a_file_without_alphas_means_the_papers_and_a_saved_recipe_states_its_own(tmp_path):
+    def alphas(recipe):
+        layers = fa.load_recipe(recipe).build(sample_rate=16000).walk()
+        return [layer.alpha for layer in layers if "alpha" in layer.settings]
+
+    (tmp_path / "old.yaml").write_text("- fractional_mel\n- fractional_mask")
+    assert alphas(tmp_path / "old.yaml") == alphas("paper_3_3") == [(-0.2, 0.2), (0, 0.1)]
+    fa.load_recipe("fractional").save(tmp_path / "new.yaml")
+    usual = [fa.RandomFractionalMel().alpha, fa.RandomFractionalMask().alpha]
+    assert alphas(tmp_path / "new.yaml") == alphas("fractional") == usual

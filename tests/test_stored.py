@@ -36,7 +36,8 @@ def test_the_settings_that_came_with_release_0_2_open(stored):
 
 
 def test_recipes_open(stored):
-    assert fa.load_recipe(stored / "train").stages == fa.load_recipe("fractional").stages
+    layers = fa.load_recipe(stored / "train").build().walk()
+    assert [x.alpha for x in layers if "alpha" in x.settings] == [(-0.2, 0.2), (0, 0.1)]
     assert fa.load_recipe(stored / "tune").sample_rate == 4000
 
 
@@ -80,8 +81,10 @@ def test_an_earlier_releases_scores_are_kept_and_not_taken_for_new_ones(stored):
             study(epochs=1, out=stored / name)
     assert contents(stored) == before
     for name, study in studies.items():
-        study(epochs=1, out=stored / name, overwrite=True)
-        assert len(list((stored / name / "runs").iterdir())) == 4
+        study(epochs=1, model=tiny_model, out=stored / name, overwrite=True)
+        runs = {path.name: path.read_bytes() for path in (stored / name / "runs").iterdir()}
+        kept = [run for run in runs if before.get(f"{name}/runs/{run}") == runs[run]]
+        assert len(kept) == 2 <= len(runs) - 2
 
 
 def test_a_stored_recipes_rate_is_not_forced_on_other_data(stored, tones):

@@ -1,10 +1,13 @@
 """Which runs there are, and the file that holds their test scores."""
 
 import csv
+import functools
 import itertools
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+import filelock
 
 import fracaug_tf as fa
 from fracaug_tf import storage
@@ -14,14 +17,24 @@ from fracaug_tf.studies import protocols
 
 RESULTS = Path("benchmarks/results/accuracy.csv")
 MODELS = Path("runs/accuracy")
-_FEATURES = {"log_mel": {}, "mel": {"log": False}, "log_mel_64": {"num_mels": 64, "num_frames": 64}}
+SCORES = ("accuracy", "weighted_f1", "quiet", "int16", "moved", "hiss")
 FIVE_FOLDS = ("1", "2", "3", "4", "5")
+# Folder, options for loading it, and training clips per class.
+DATASETS = {
+    "urbansound8k": ("UrbanSound8K", {}, None),
+    "esc10": ("esc10", {}, None),
+    "esc10_5": ("esc10", {}, 5),
+    "fsdd": ("fsdd", {}, None),
+    "fsdd_10": ("fsdd", {}, 10),
+    "fsdd_cropped": ("fsdd", {"segment": False}, None),
+}
 
 
 class Run(NamedTuple):
+    """`recipe` is the fingerprint of what it holds. 0 `steps` are the default's."""
+
     dataset: str
     model: str
-    features: str
     recipe: str
     fold: str
     seed: int
@@ -36,78 +49,84 @@ class Block(NamedTuple):
     recipes: tuple[str, ...] = ("none", "paper_3_3")
     steps: int = 5400
     model: str = "paper_cnn"
-    features: str = "log_mel"
+    log: bool = True
     dataset: str = "urbansound8k"
     folds: tuple[str, ...] = ("1", "2", "10")
-    seeds: tuple[int, ...] = (0,)
 
-    def runs(self):
-        head = (self.dataset, self.model, self.features)
-        return [
-            Run(*head, recipe, fold, seed, self.steps)
-            for recipe, seed, fold in itertools.product(self.recipes, self.seeds, self.folds)
-        ]
+    def recipe(self, name):
+        return replace(_recipe(name), features={} if self.log else {"log": False})
+
+    def runs(self, name):
+        holds = self.recipe(name).fingerprint()
+        return [Run(self.dataset, self.model, holds, fold, 0, self.steps) for fold in self.folds]
+
+    def jobs(self):
+        return itertools.chain(*(((name, run) for run in self.runs(name)) for name in self.recipes))
 
 
-# Longer runs come first, because they pass through the shorter ones.
+def _default(dataset, recipes=("none", "recommended"), folds=FIVE_FOLDS):
+    return Block(recipes, 0, "compact_cnn", dataset=dataset, folds=folds)
+
+
+_PARTS = ("recommended", "without_warp", "with_mask")
 BLOCKS = {
+    "fsdd": _default("fsdd"),
+    "esc10": _default("esc10"),
+    "urbansound8k": _default("urbansound8k", folds=("1", "2", "10")),
+    "fsdd_10": _default("fsdd_10"),
+    "esc10_5": _default("esc10_5"),
+    "fsdd_parts": _default("fsdd_10", _PARTS),
+    "esc10_parts": _default("esc10_5", _PARTS),
+    # The longer runs come first, because they pass through the shorter ones.
     "longer": Block(steps=16200),
-    "recommended": Block(("none", "recommended"), steps=16200, seeds=(0, 1)),
-    "esc10_long": Block(("none", "recommended"), 4000, dataset="esc10", folds=FIVE_FOLDS),
-    "esc10": Block(("none", "recommended"), 1500, dataset="esc10", folds=FIVE_FOLDS),
-    "esc10_brief": Block(
-        ("none", "recommended", "fractional"), 300, dataset="esc10", folds=FIVE_FOLDS
-    ),
-    "fsdd": Block(("none", "recommended"), 1500, dataset="fsdd", folds=FIVE_FOLDS),
     "log_mel": Block(
         ("none", "paper_mask", "paper_warp", "paper_3_3", "paper_warp_bands", "paper_3_3_bands")
     ),
-    "fractional_part": Block(("without_mask", "recommended", "with_warp"), features="log_mel_64"),
-    "mel": Block(features="mel"),
+    "mel": Block(log=False),
     "dense_256": Block(model="paper_cnn_256"),
     "resnet18": Block(steps=1350, model="resnet18", folds=("10",)),
     "speech": Block(
         ("none", *EDAUDIO_COPIES, "fractional_mask", "fractional_mel"),
         steps=1500,
-        dataset="fsdd",
+        dataset="fsdd_cropped",
         folds=("1", "2", "3"),
     ),
 }
 
 
-def load_corpus(data, dataset):
-    if dataset == "urbansound8k":
-        return fa.load_corpus(data / "UrbanSound8K").in_folds(1, 2, 10)
-    return fa.load_corpus(data / dataset, segment=False)
-
-
-def load_recipe(run):
-    if run.dataset == "fsdd" and (recipe := protocols.edaudio_recipes().get(run.recipe)):
-        return recipe
+@functools.cache
+def _recipe(name):
     preset = fa.load_recipe("recommended")
-    variants = {
-        "without_mask": tuple(stage for stage in preset.stages if stage.name != "fractional_mask"),
-        "with_warp": (Stage("fractional_mel", {"probability": 0.5}), *preset.stages),
-    }
-    if run.recipe in variants:
-        recipe = replace(preset, stages=variants[run.recipe])
-    else:
-        recipe = fa.load_recipe(run.recipe.removesuffix("_bands"))
-    recipe = protocols.in_domain(recipe, "bands" if run.recipe.endswith("_bands") else "bins")
-    return replace(recipe, features=_FEATURES[run.features])
+    if name == "without_warp":
+        return replace(preset, stages=tuple(s for s in preset.stages if s.name != "mel_warp"))
+    if name == "with_mask":
+        mask = Stage("fractional_mask", fa.RandomFractionalMask().settings)
+        return replace(preset, stages=(*preset.stages[:-2], mask, *preset.stages[-2:]))
+    recipe = protocols.edaudio_recipes().get(name) or fa.load_recipe(name.removesuffix("_bands"))
+    return protocols.in_domain(recipe, "bands" if name.endswith("_bands") else "bins")
+
+
+def load_corpus(data, dataset):
+    folder, options, _ = DATASETS[dataset]
+    corpus = fa.load_corpus(data / folder, **options)
+    return corpus.in_folds(1, 2, 10) if dataset == "urbansound8k" else corpus
 
 
 def finished():
     with RESULTS.open(newline="") as file:
         _, *rows = csv.reader(file)
     return {
-        Run(*names, int(seed), int(steps)): {"accuracy": float(accuracy), "weighted_f1": float(f1)}
-        for *names, seed, steps, accuracy, f1 in rows
+        Run(*row[:4], *map(int, row[4:6])): {
+            name: float(score) for name, score in zip(SCORES, row[6:], strict=True) if score
+        }
+        for row in rows
     }
 
 
 def record(run, scores):
-    done = finished() | {run: {key: round(scores[key], 4) for key in ("accuracy", "weighted_f1")}}
-    rows = [run._asdict() | done[run] for run in sorted(done)]
-    storage.write_csv(RESULTS, list(rows[0]), rows)
+    # The lock lets processes that train different blocks share the table.
+    with filelock.FileLock(MODELS / "results.lock"):
+        done = finished() | {run: {key: round(scores[key], 4) for key in SCORES if key in scores}}
+        rows = [run._asdict() | done[run] for run in sorted(done)]
+        storage.write_csv(RESULTS, [*Run._fields, *SCORES], rows)
     print(*run, *done[run].values(), flush=True)

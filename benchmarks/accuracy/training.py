@@ -1,31 +1,54 @@
 """Trains the runs that the results lack."""
 
+import itertools
+
 import keras
+import numpy as np
 
 from benchmarks.accuracy import blocks
+from benchmarks.search.tasks import CONDITIONS
 from fracaug_tf.serving.trained import assemble
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule
 from fracaug_tf.training.run import new_network, score
 from fracaug_tf.training.run import run as run_plan
 
+_BATCH = 16
 
-def train(batches, run, wanted=()):
-    corpus, recipe = batches.corpus, blocks.load_recipe(run)
+
+def _stressed(model, test):
+    """The accuracy on test clips that are quieter, louder, moved or padded with hiss."""
+    random, clips = np.random.default_rng(0), test.waveforms()
+    guesses = {name: [] for name in blocks.SCORES[2:]}
+    while group := list(itertools.islice(clips, _BATCH)):
+        for name, own in guesses.items():
+            audio = np.float32([CONDITIONS[name](*clip, random) for clip in group])
+            own.extend(model.predict_on_batch(audio).argmax(axis=1))
+    return {name: float(np.mean(own == test.labels)) for name, own in guesses.items()}
+
+
+def _train_default(batches, run, recipe):
+    """The plan of `fracaug train` with no options but the recipe, the fold and the clips."""
+    split = batches.corpus.split(run.fold, validation=False)
+    split = split.with_few(blocks.DATASETS[run.dataset][2], run.seed)
+    result = run_plan(Plan(split, recipe, Schedule(seed=run.seed)), batches)
+    model = assemble(batches.corpus, result.features, result.network.layers[1:])
+    model.save(run.model_path)
+    blocks.record(run, result.scores | _stressed(model, split.test))
+
+
+def _train_papers(batches, run, recipe, wanted):
     schedule = Schedule(run.model, 1, run.steps, seed=run.seed)
-    plan = Plan(corpus.split(run.fold, validation=False), recipe, schedule)
-    keras.config.set_dtype_policy("float32")
+    plan = Plan(batches.corpus.split(run.fold, validation=False), recipe, schedule)
     pipeline, scored = plan.pipeline(banks=False), new_network(plan, batches)
     keras.config.set_dtype_policy("mixed_bfloat16")
     network = new_network(plan, batches)
+    keras.config.set_dtype_policy("float32")
 
     # The learning rate is constant, so a shorter run is the start of a longer one.
     def score_if_wanted(step, logs):
-        so_far = run._replace(steps=step + 1)
-        if so_far == run or (so_far in wanted and not recipe.clean_steps):
+        if (so_far := run._replace(steps=step + 1)) in wanted:
             scored.set_weights(network.get_weights())
-            blocks.MODELS.mkdir(parents=True, exist_ok=True)
-            assemble(corpus, pipeline.plain, scored.layers[1:]).save(so_far.model_path)
             blocks.record(so_far, score(plan, batches, pipeline, scored))
 
     scoring = keras.callbacks.LambdaCallback(on_train_batch_end=score_if_wanted)
@@ -33,12 +56,16 @@ def train(batches, run, wanted=()):
 
 
 def run_blocks(data, names):
-    wanted = {run for block in blocks.BLOCKS.values() for run in block.runs()}
+    blocks.MODELS.mkdir(parents=True, exist_ok=True)
+    wanted = {run for block in blocks.BLOCKS.values() for _, run in block.jobs()}
     shared = {}
-    for name in names or blocks.BLOCKS:
-        for run in blocks.BLOCKS[name].runs():
+    for block in (blocks.BLOCKS[name] for name in names or blocks.BLOCKS):
+        for name, run in block.jobs():
             if run in (done := blocks.finished()):
                 continue
-            if run.dataset not in shared:
-                shared[run.dataset] = Batches(blocks.load_corpus(data, run.dataset))
-            train(shared[run.dataset], run, wanted - done.keys())
+            if (source := repr(blocks.DATASETS[run.dataset][:2])) not in shared:
+                shared[source] = Batches(blocks.load_corpus(data, run.dataset))
+            if run.steps:
+                _train_papers(shared[source], run, block.recipe(name), wanted - done.keys())
+            else:
+                _train_default(shared[source], run, block.recipe(name))

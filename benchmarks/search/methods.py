@@ -103,6 +103,26 @@ class MelShift(Candidate):
         return self.inside(batch, _read_frames(batch, frames))
 
 
+class MelCrop(Candidate):
+    """Keeps a `fraction` of the clip around a loud frame, and repeats it to the clip's length."""
+
+    rules = {"fraction": Range(0, 1, neutral=1.0)}
+
+    def sample(self, draws, batch):
+        places = {name: draws.uniform(name) for name in ("loud_place", "place")}
+        return places | {"fraction": draws.uniform("fraction", self.fraction)}
+
+    def transform(self, batch, parameters):
+        lengths = as_float(batch["lengths"][:, None])
+        energy = tf.cumsum(tf.reduce_sum(_power(batch["audio"]), (1, 3)) ** 0.5, axis=1)
+        before = energy < parameters["loud_place"][:, None] * energy[:, -1:]
+        width = tf.math.ceil(parameters["fraction"][:, None] * lengths)
+        start = tf.reduce_sum(as_float(before), 1, True) - parameters["place"][:, None] * width
+        start = tf.clip_by_value(tf.math.ceil(start), 0.0, lengths - width)
+        frames = start + (_count(dim(batch["audio"], 2)) - start) % width
+        return self.inside(batch, _read_frames(batch, tf.cast(frames, tf.int32)))
+
+
 class MelBend(Candidate):
     """Moves the bands by a fraction of their number, drawn at `points` places along them."""
 
@@ -241,6 +261,7 @@ class MelBetweenClass(Pairing):
 METHODS = {
     "warp": fa.RandomMelWarp,
     "bend": MelBend,
+    "crop": MelCrop,
     "tempo": MelTempo,
     "shift": MelShift,
     "contrast": MelContrast,

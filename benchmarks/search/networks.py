@@ -3,6 +3,8 @@
 import keras
 from keras import layers, ops
 
+from fracaug_tf.models.compact import FusedBatchNormalization
+
 _DB_PER_UNIT = 20.0
 # A band this far under the loudest holds no signal worth raising.
 _WEAKEST_BAND_DB = 40.0
@@ -44,7 +46,7 @@ class Views(layers.Layer):
 
 
 def _normalised(convolution, x):
-    return layers.BatchNormalization(momentum=0.9)(convolution(x))
+    return FusedBatchNormalization(momentum=0.9)(convolution(x))
 
 
 def _over_time(x, width, kernel, **options):

@@ -225,3 +225,56 @@ ROUNDS["sounds_budget"] = Round(
 ROLL = method("shift", on={}, roll={"fraction": about(0.5)})
 ROUNDS["speech_roll"] = Round(SPEECH, ROLL, {"fsdd": (range(1), 2), "fsdd_small": (range(4, 6), 2)})
 ROUNDS["sounds_roll"] = Round(SOUNDS, ROLL, {"esc10": (range(1), 2), "urban": (range(1), 2)})
+
+WIDE_STEM = ((24, 5, 2, 2), (48, 3, 2, 2), (96, 3, 2, 1), (128, 3, 1, 2))
+DEEP_STEM = (*TEXTURE["stem"], (96, 3, 2, 1))
+CROP = method("crop", off=None, on={"fraction": (0.3, 1), **HALF})
+ROUNDS["urban"] = Round(
+    changed(SOUNDS, {"training": {"steps": 600}}),
+    {
+        "texture": {
+            "plain": {},
+            "wide": network(branches={"texture": {"stem": WIDE_STEM}}),
+            "deep": network(branches={"texture": {"stem": DEEP_STEM}}),
+        }
+    }
+    | vary("features", "max_frames", 128, 256)
+    | vary("network", "floor_db", 50, 70)
+    | vary("network", "joint", None, True)
+    | vary("training", "even_sources", None, True)
+    | method("warp", mild={}, strong={"alpha": about(0.15)})
+    | method("bend", off=None, on={"fraction": about(0.06), "points": 2})
+    | method("mix_style", on={}, strong={"share": (0, 1), "probability": 0.9})
+    | method("equalizer", on={}, strong={"gain_db": about(15), "points": 8})
+    | method("background", off=None, on=HALF)
+    | method("ripple", on={}, off=None)
+    | CROP,
+    {"urban": (range(2), 18)},
+)
+ROUNDS["digits"] = Round(
+    changed(SPEECH, {"training": {"steps": 800}}),
+    vary("features", "window_seconds", 0.04, 0.02)
+    | vary("features", "num_mels", 40, 32)
+    | vary("network", "floor_db", 50, 70)
+    | vary("network", "joint", None, True)
+    | vary("training", "clean", 0.1, 0.3)
+    | method("warp", mild={}, strong={"alpha": about(0.1)})
+    | method("mixup", on={}, off=None)
+    | method("ripple", on={}, off=None)
+    | method("noise", on={}, mild={"snr_db": (25, 50)})
+    | method("tempo", wander={}, even={"wander": 0})
+    | method("mask", off=None, on={"alpha": (0, 0.03), "normalize": False, **HALF})
+    | method("crop", off=None, on={"fraction": (0.3, 1), "probability": 0.25}),
+    {"fsdd_small": (range(7, 9), 12), "fsdd": (range(1, 3), 12)},
+)
+
+ROUNDS["mixing"] = Round(
+    changed(SOUNDS, {"training": {"steps": 600}}),
+    method("mixup", labels={}, off=None, audio={"keep_labels": True})
+    | method("shift", on={}, roll={"fraction": about(0.5)})
+    | vary("network", "joint", None, True)
+    | method("warp", mild={}, strong={"alpha": about(0.1)})
+    | method("mask", off=None, on={"alpha": (0, 0.03), "normalize": False, **HALF})
+    | CROP,
+    {"esc10_small": (range(11, 16), 12)},
+)

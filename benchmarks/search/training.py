@@ -69,12 +69,20 @@ def _fit(model, batches, *, steps, learning_rate, weight_decay, smoothing, muon=
     return time.process_time() - start
 
 
+def _evened(rows, sources):
+    """Repeats rows, so that a recording counts by the square root of its number of clips."""
+    counts = np.bincount(sources)[sources]
+    return np.repeat(rows, np.round(np.sqrt(counts.max() / counts)).astype(int))
+
+
 def train(data, run):
     """The accuracy, in percent, under each of `tasks.CONDITIONS`, and the cost."""
     task = tasks.TASKS[run.task]
     clips = tasks.corpus(data, task.folder)
     features, fft_length = tasks.features(data, task.folder, **run.features)
     trained, tested = tasks.split(clips, task, run.test, run.seed)
+    if run.training.get("even_sources"):
+        trained = _evened(trained, clips.sources[trained])
     mel = features["accuracy"][trained]
     labels = np.eye(clips.num_classes, dtype=np.float32)[clips.labels[trained]]
     layers = {

@@ -14,6 +14,7 @@ from benchmarks.speed import cases
 from benchmarks.speed.workers import ONE_THREAD
 
 FRACAUG = [sys.executable, "-m", "fracaug_cli"]
+MODEL = ["--model", "paper_cnn"]
 RECIPE = ["--recipe", "fractional"]
 PEER = [sys.executable, "-m", "benchmarks.speed.offline_peer"]
 
@@ -80,13 +81,21 @@ def time_commands():
         title = "`augment`, 6 pitch-shifted copies of 500 files of 10 s"
         yield _offline(root, title, speech, str(recipe), 6)
 
-        data, quick = [root / "urban500", "--seconds", 3], ["--epochs", 2]
+        data, quick = [root / "urban500", "--seconds", 3], ["--epochs", 2, *MODEL]
         for title, arguments in {
             "`train`, 2 epochs on the 500 files": ["train", *data, *quick, *RECIPE],
-            "`tune`, 2 such trials": ["tune", *data, *quick, "--trials", 2],
-            "`compare`, 2 such runs": ["compare", *data, *quick, "--folds", 1],
+            "`tune`, 2 such trials": ["tune", *data, *quick, "--trials", 2, *RECIPE],
+            "`compare`, 2 such runs": [
+                "compare",
+                *data,
+                *quick,
+                "--folds",
+                1,
+                "--recipes",
+                RECIPE[1],
+            ],
             "`prepare`, the 500 files": ["prepare", *data],
-            "`preview`, one file": ["preview", data[0] / "a/0.wav"],
+            "`preview`, one file": ["preview", data[0] / "a/0.wav", *RECIPE],
         }.items():
             yield timed(title, [*FRACAUG, *arguments, "--out", root / arguments[0]])
         yield timed("`predict`, the 500 files", [*FRACAUG, "predict", root / "train", data[0]])
@@ -103,7 +112,7 @@ def time_shards():
             yield timed(
                 f"`prepare`, {clips}", [*FRACAUG, "prepare", data, "--out", root / "shards"]
             )
-            options = ["--steps", 100, "--epochs", 1, "--out", root / "run"]
+            options = ["--steps", 100, "--epochs", 1, *MODEL, "--out", root / "run"]
             yield timed(
                 f"`train`, 100 steps from shards of {clips}",
                 [*FRACAUG, "train", root / "shards", *options, *RECIPE],

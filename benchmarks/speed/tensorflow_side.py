@@ -12,13 +12,14 @@ import fracaug_tf as fa
 from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
 from fracaug_tf.training.batches import Batches
-from fracaug_tf.training.plan import Plan
+from fracaug_tf.training.plan import Plan, Schedule
 from fracaug_tf.training.run import new_network
 
 warnings.simplefilter("ignore")
 
 # Peers change the whole clip, so ours do too, rather than their default half of it.
 WHOLE = {"interval_seconds": None}
+PAPERS = Schedule("paper_cnn")
 
 
 @functools.cache
@@ -122,12 +123,12 @@ def _training():
     """One network serves every feed, so that only the feed differs."""
     corpus = fa.load_corpus(sample_rate=PAPER_RATE, seconds=3)
     batches, split = Batches(corpus), corpus.split()
-    return batches, split, new_network(Plan(split, fa.load_recipe("fractional")), batches)
+    return batches, split, new_network(Plan(split, fa.load_recipe("fractional"), PAPERS), batches)
 
 
 def _fit(recipe):
     batches, split, network = _training()
-    plan = Plan(split, fa.load_recipe(recipe.replace("alone", "none")))
+    plan = Plan(split, fa.load_recipe(recipe.replace("alone", "none")), PAPERS)
     dataset = batches.augmented(plan, plan.pipeline())
     if recipe == "alone":
         dataset = dataset.take(12).cache().repeat()

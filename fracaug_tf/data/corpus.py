@@ -38,6 +38,18 @@ class Split(NamedTuple):
     test: Corpus
     test_fold: str
 
+    def with_few(self, clips_per_class: int | None, seed: int = 0) -> Split:
+        """With at most so many training clips of each class, picked at random."""
+        if clips_per_class is None:
+            return self
+        if clips_per_class < 1:
+            raise ValueError(f"clips_per_class must be at least 1. Received {clips_per_class}.")
+        labels = self.train.labels
+        order = np.lexsort((np.random.RandomState(seed).rand(len(labels)), labels))
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+        return self._replace(train=self.train.subset(ranks < clips_per_class))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:

@@ -14,7 +14,9 @@ from fracaug_tf.layers.filters import RandomEqualizer, RandomImpulseResponse
 from fracaug_tf.layers.gain import RandomGain
 from fracaug_tf.layers.insertion import RandomSpeakerInsertion
 from fracaug_tf.layers.masks import RandomFractionalMask, SpecAugment
+from fracaug_tf.layers.mel_colours import RandomMelEqualizer, RandomMelMixStyle, RandomMelNoise
 from fracaug_tf.layers.mel_levels import RandomMelBackground, RandomMelGain
+from fracaug_tf.layers.mel_timing import RandomMelCrop, RandomMelShift, RandomMelTempo
 from fracaug_tf.layers.mixing import MixUp, SpecMix
 from fracaug_tf.layers.noise import RandomBackgroundNoise, RandomColoredNoise
 from fracaug_tf.layers.segments import (
@@ -48,7 +50,13 @@ __all__ = [
     "RandomImpulseResponse",
     "RandomLayer",
     "RandomMelBackground",
+    "RandomMelCrop",
+    "RandomMelEqualizer",
     "RandomMelGain",
+    "RandomMelMixStyle",
+    "RandomMelNoise",
+    "RandomMelShift",
+    "RandomMelTempo",
     "RandomMelWarp",
     "RandomPitchShift",
     "RandomSegmentRemoval",

@@ -88,7 +88,8 @@ class Spectrogram(AudioLayer):
             )
             frames = tf.reduce_sum(tf.cast(bounds[:-1] < frames[:, None], tf.int32), axis=1)
         power = power_spectrogram(batch["audio"], **self.settings, unpadded=unpadded)
-        return {"audio": power, "lengths": frames}
+        capacity = tf.zeros_like(frames) + self.output_steps(batch["capacity"])
+        return {"audio": power, "lengths": frames, "capacity": capacity}
 
     def output_steps(self, steps: Size) -> Size:
         return self.num_frames or 1 + steps // self.hop_length

@@ -22,7 +22,7 @@ class RandomFractionalMask(SpectrogramLayer):
     Inference sees unscaled values, which is why `probability` defaults to 0.5 here.
 
     Args:
-        alpha: The mask's order. 0 changes nothing.
+        alpha: The mask's order. 0 changes nothing. The paper uses 0 to 0.1.
         normalize: Divides by the kernel's sum.
         num_alphas: Draws from a pool of this many alphas, fixed by `seed`. The paper uses 5.
 
@@ -39,7 +39,7 @@ class RandomFractionalMask(SpectrogramLayer):
 
     def __init__(
         self,
-        alpha: Span = (0.0, 0.1),
+        alpha: Span = (0.0, 0.03),
         *,
         normalize: bool = False,
         num_alphas: int | None = None,

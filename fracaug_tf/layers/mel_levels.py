@@ -13,6 +13,7 @@ from fracaug_tf.layers.mixing import sample_partner
 from fracaug_tf.layers.noise import SNR_DB
 from fracaug_tf.layers.settings import Choice, Span
 from fracaug_tf.ops import mel_levels
+from fracaug_tf.ops.tensors import dim
 
 _DRIFT_POINTS = 4
 
@@ -28,6 +29,9 @@ class MelLevelLayer(SpectrogramLayer):
     @property
     def in_decibels(self) -> bool:
         return self.log is not False
+
+    def gained(self, batch: Batch, db: tf.Tensor) -> Batch:
+        return {"audio": mel_levels.gain(batch["audio"], batch["lengths"], db, self.in_decibels)}
 
     def check(self, batch: Batch, training: bool) -> None:
         if not (training and self.log is None and "audio" in batch):
@@ -79,9 +83,10 @@ class RandomMelGain(MelLevelLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         points_db = parameters["gain_db"][:, None] + parameters["drift_db"]
-        return {
-            "audio": mel_levels.gain(batch["audio"], batch["lengths"], points_db, self.in_decibels)
-        }
+        frames = tf.range(dim(batch["audio"], 2))
+        return self.gained(
+            batch, mel_levels.envelope(points_db, batch["lengths"], frames)[..., None]
+        )
 
 
 @register("mel_background")
@@ -93,8 +98,7 @@ class RandomMelBackground(MelLevelLayer):
 
     Args:
         snr_db: The ratio of the two clips' mean Mel power. A silent clip stays silent.
-        log: Whether the input is in decibels, as `Mel` gives it, rather than power. By default
-            it must be, and input that looks like power or magnitudes is refused.
+        log: As in `RandomMelGain`.
 
     Example:
         >>> layer = fa.RandomMelBackground(snr_db=0)

@@ -10,7 +10,7 @@ from fracaug_tf.layers.core.recordings import class_numbers
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.masks import StripedLayer
-from fracaug_tf.layers.settings import Choice, Number, Span
+from fracaug_tf.layers.settings import FLAG, Choice, Number, Span
 from fracaug_tf.ops import patches
 from fracaug_tf.ops.tensors import as_float, dim, per_example
 
@@ -30,13 +30,15 @@ class MixingLayer(RandomLayer):
 
     rules = {"num_classes": Number(2, 10**6, whole=True, optional=True)}
     mixes_examples = True
-    extra_fields = ("labels", "sample_weights")
+    extra_fields: tuple[str, ...] = ("labels", "sample_weights")
 
     def __init__(self, *, num_classes: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.configure(num_classes=num_classes)
 
     def check(self, batch: Batch, training: bool) -> None:
+        if not self.extra_fields:
+            return
         labels = batch.get("labels")
         if labels is None and training:
             raise self.error(
@@ -65,11 +67,11 @@ class MixingLayer(RandomLayer):
             )
 
     def acts_when_off(self, batch: Batch) -> bool:
-        return "labels" in batch
+        return "labels" in batch and bool(self.extra_fields)
 
     def features(self, batch: Batch) -> Batch:
         fields = {key: as_float(batch[key]) for key in self.extra_fields if key in batch}
-        if "labels" in batch and self._are_class_numbers(batch["labels"]):
+        if "labels" in fields and self._are_class_numbers(batch["labels"]):
             fields["labels"] = tf.one_hot(class_numbers(batch["labels"]), self.num_classes)
         return fields
 
@@ -90,6 +92,7 @@ class MixUp(MixingLayer):
     Args:
         alpha: Of the Beta distribution of shares. Small values mix little; 1 is uniform.
         num_classes: Needed for class numbers, of any type, which become one-hot.
+        keep_labels: Blends the audio alone. It then needs no labels, and works inside a model.
 
     Example:
         >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.array([0, 1, 2, 0])}
@@ -97,12 +100,14 @@ class MixUp(MixingLayer):
         TensorShape([4, 3])
     """
 
-    rules = {"alpha": Number(0.01, 100, search=(0.1, 1.0))}
+    rules = {"alpha": Number(0.01, 100, search=(0.1, 1.0)), "keep_labels": FLAG}
     takes = Domain.ANY
 
-    def __init__(self, alpha: float = 0.2, **kwargs: Any) -> None:
+    def __init__(self, alpha: float = 0.2, *, keep_labels: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.configure(alpha=alpha)
+        self.configure(alpha=alpha, keep_labels=keep_labels)
+        if self.keep_labels:
+            self.extra_fields = ()
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         share = draws.beta("share", self.alpha)

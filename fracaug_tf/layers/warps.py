@@ -18,6 +18,8 @@ from fracaug_tf.ops.tensors import as_float, dim, dims, valid_steps
 from fracaug_tf.ops.xla import matmul
 
 NUM_ALPHAS = Number(1, 1000, whole=True, optional=True)
+# The paper's ±0.2 costs accuracy on speech; see docs/accuracy.md.
+_USUAL_ALPHA = (-0.05, 0.05)
 _WARP_RULES = {
     "alpha": Range(-0.5, 0.5, search=(-0.3, 0.3), neutral=0.0),
     "domain": Choice(DOMAINS),
@@ -75,7 +77,7 @@ class RandomFractionalMel(WarpedMel):
     With augmentation off it is `Mel`, whose other arguments it takes.
 
     Args:
-        alpha: The derivative's order, within ±0.5. 0 is the plain Mel scale.
+        alpha: The derivative's order, within ±0.5. 0 is the plain Mel scale. The paper uses ±0.2.
         domain: `"bins"` differentiates over the FFT bins, the paper's literal reading.
             `"bands"` differentiates over the band edges, and is milder.
         operator: `"riemann_liouville"` or `"grunwald_letnikov"`.
@@ -93,7 +95,7 @@ class RandomFractionalMel(WarpedMel):
         self,
         sample_rate: int = 22050,
         num_mels: int = 128,
-        alpha: Span = (-0.2, 0.2),
+        alpha: Span = _USUAL_ALPHA,
         *,
         domain: str = "bins",
         operator: str = "riemann_liouville",
@@ -165,7 +167,7 @@ class RandomMelWarp(SpectrogramLayer):
     def __init__(
         self,
         sample_rate: int = 22050,
-        alpha: Span = (-0.2, 0.2),
+        alpha: Span = _USUAL_ALPHA,
         *,
         fft_length: int = 1024,
         min_hz: float = 0.0,

@@ -1,6 +1,7 @@
-"""Builds the network that is trained: standardisation, then one of our models or a user's."""
+"""Builds and compiles the network that is trained, around one of our models or a user's."""
 
 import contextlib
+import functools
 import inspect
 import random
 from collections.abc import Callable, Iterator
@@ -11,9 +12,20 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.layers.settings import suggestion
-from fracaug_tf.models.papers import MODELS
+from fracaug_tf.models.compact import RelativeLevels, compact_cnn
+from fracaug_tf.models.identity import layers_in
+from fracaug_tf.models.muon import Muon
+from fracaug_tf.models.papers import paper_cnn, resnet18
 
 ModelLike = str | Callable[..., keras.Model]
+
+MODELS: dict[str, Callable[..., keras.Model]] = {
+    "compact_cnn": compact_cnn,
+    "paper_cnn": paper_cnn,
+    "paper_cnn_256": functools.partial(paper_cnn, dense_units=256),
+    "resnet18": resnet18,
+}
+_LABEL_SMOOTHING = 0.1
 
 
 def model_builder(model: ModelLike) -> Callable[..., keras.Model]:
@@ -27,6 +39,10 @@ def model_builder(model: ModelLike) -> Callable[..., keras.Model]:
     if model not in MODELS:
         raise ValueError(f"Unknown model {model!r}. {suggestion(model, MODELS)}")
     return MODELS[model]
+
+
+def is_compact(model: ModelLike) -> bool:
+    return model_builder(model) is compact_cnn
 
 
 def model_name(model: ModelLike) -> str:
@@ -103,14 +119,20 @@ def build_network(
     num_classes: int,
     moments: tuple[float, float],
     seed: int,
+    *,
+    log: bool = True,
+    learning_rate: float | None = None,
     hp: Any = None,
 ) -> keras.Model:
     """A compiled model on features, whose mean and variance are `moments`."""
-    inputs = keras.Input(input_shape)
-    x = keras.layers.Normalization(None, *moments, dtype="float32")(inputs)
+    x = inputs = keras.Input(input_shape)
     with _seeded(seed):
         offered = {"num_classes": num_classes, "input_shape": input_shape, "hp": hp}
-        body = _call_builder(model, offered)
+        body = _call_builder(model, offered | ({"log": log} if is_compact(model) else {}))
+        # A user's function may hold `compact_cnn`, which needs its decibels as they are.
+        compact = any(isinstance(layer, RelativeLevels) for layer in layers_in(body))
+        if not compact:
+            x = keras.layers.Normalization(None, *moments, dtype="float32")(x)
         if len(getattr(body, "input_shape", ())) == 4:
             x = keras.layers.Reshape((*input_shape, 1))(x)
         outputs = body(x)
@@ -123,10 +145,14 @@ def build_network(
         kind = "softmax" if isinstance(model, str) else _kind_of_outputs(body, x.shape[1:])
         loss = "binary_crossentropy" if kind == "sigmoid" else "categorical_crossentropy"
         outputs = keras.layers.Softmax(dtype="float32")(outputs) if kind == "logits" else outputs
-    optimizer = getattr(body, "optimizer", None) or keras.optimizers.Adam(1e-3, epsilon=1e-7)
+        if compact and kind != "sigmoid":
+            loss = keras.losses.CategoricalCrossentropy(label_smoothing=_LABEL_SMOOTHING)
+    usual = Muon() if compact else keras.optimizers.Adam(1e-3, epsilon=1e-7)
+    optimizer = getattr(body, "optimizer", None) or usual
+    config = optimizer.get_config() | ({"learning_rate": learning_rate} if learning_rate else {})
     network = keras.Model(inputs, outputs, name="network")
     # A new optimiser, in case the function hands out the same one twice.
-    network.compile(type(optimizer).from_config(optimizer.get_config()), loss, metrics=["accuracy"])
+    network.compile(type(optimizer).from_config(config), loss, metrics=["accuracy"])
     return network
 
 

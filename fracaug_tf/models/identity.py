@@ -47,16 +47,16 @@ def _instructions(code: types.CodeType) -> list[Any]:
     ]
 
 
-def _walk(layer: Any) -> Iterator[Any]:
+def layers_in(layer: Any) -> Iterator[Any]:
     yield layer
     for inner in getattr(layer, "layers", ()):
-        yield from _walk(inner)
+        yield from layers_in(inner)
 
 
 def describe_network(network: keras.Model) -> str:
     """Changes with the layers, the initial weights, the optimiser or the loss."""
     parts: list[Any] = []
-    for part in (*_walk(network), network.optimizer, network.loss):
+    for part in (*layers_in(network), network.optimizer, network.loss):
         functions = filter(inspect.isfunction, getattr(part, "__dict__", {}).values())
         own = (x for x in functions if not x.__module__.startswith(_LIBRARIES))
         parts += map(source_of, (part, type(part), *own))

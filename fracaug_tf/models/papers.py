@@ -1,8 +1,6 @@
 """The networks of the fractional-augmentation paper."""
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -123,10 +121,3 @@ def resnet18(num_classes: int = 10, *, input_shape: tuple = (None, None)) -> ker
         x = keras.layers.ReLU()(_normalised_convolution(x, channels, 3) + shortcut)
     x = keras.layers.GlobalAveragePooling2D(**_LAST)(x)
     return keras.Model(inputs, _classify(x, num_classes), name="resnet18")
-
-
-MODELS: dict[str, Callable[..., keras.Model]] = {
-    "paper_cnn": paper_cnn,
-    "paper_cnn_256": functools.partial(paper_cnn, dense_units=256),
-    "resnet18": resnet18,
-}

@@ -2,45 +2,108 @@
 
 import tensorflow as tf
 
+from fracaug_tf.ops import hashing
 from fracaug_tf.ops.levels import db_to_amplitude
 from fracaug_tf.ops.mel import power_to_db
 from fracaug_tf.ops.patches import clip_mean
-from fracaug_tf.ops.tensors import as_float, dim, per_example, valid_steps
+from fracaug_tf.ops.tensors import Size, as_float, dim, dims, per_example, settled, valid_steps
+from fracaug_tf.ops.xla import matmul
 
-_FLOOR_DB = -100.0
+SILENCE_DB = -100.0
+# The deviation of noise from frame to frame, in the narrow lowest band and in the highest.
+_FLICKER_DB = (4.0, 2.0)
+# A band with less than this share of the peak's power has no colour worth copying.
+_FAINTEST = 1e-5
 
 
 def _is_silent(db: tf.Tensor) -> tf.Tensor:
     # The floor comes out of a float32 logarithm, so it is not exact.
-    return db < _FLOOR_DB + 1e-3
+    return db < SILENCE_DB + 1e-3
 
 
-def envelope(points_db: tf.Tensor, lengths: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
-    """`(batch, frames)` straight lines through points spread evenly over each clip."""
-    count = points_db.shape[1]
-    place = as_float(frames) * (count - 1) / as_float(tf.maximum(lengths[:, None] - 1, 1))
-    weights = tf.maximum(1 - tf.abs(place[:, None] - as_float(tf.range(count))[:, None]), 0.0)
-    return tf.reduce_sum(points_db[..., None] * weights, axis=1)
+def as_power(mel: tf.Tensor, lengths: tf.Tensor, log: bool) -> tf.Tensor:
+    """Zero in silence and in the padding."""
+    valid = valid_steps(mel, lengths)
+    if not log:
+        return tf.where(valid, mel, 0.0)
+    return tf.where(valid & ~_is_silent(mel), db_to_amplitude(2 * mel), 0.0)
 
 
-def gain(mel: tf.Tensor, lengths: tf.Tensor, points_db: tf.Tensor, log: bool) -> tf.Tensor:
-    """Applies the `envelope` of `points_db`. Silence stays silent."""
-    db = envelope(points_db, lengths, tf.range(dim(mel, 2)))[:, None, :, None]
+def _joining(count: int, steps: tf.Tensor, spans: Size) -> tf.Tensor:
+    """`(..., count, steps)` weights that join `count` even points over each span by lines."""
+    place = as_float(steps) * (count - 1) / as_float(tf.maximum(spans - 1, 1))[..., None]
+    return tf.maximum(1 - tf.abs(place[..., None, :] - as_float(tf.range(count))[:, None]), 0.0)
+
+
+def envelope(points: tf.Tensor, lengths: Size, steps: tf.Tensor) -> tf.Tensor:
+    """`(..., steps)` straight lines through points spread evenly over `lengths` steps."""
+    return tf.reduce_sum(points[..., None] * _joining(points.shape[-1], steps, lengths), axis=-2)
+
+
+def over_bands(points: tf.Tensor, mel: tf.Tensor) -> tf.Tensor:
+    return envelope(points, dim(mel, 3), tf.range(dim(mel, 3)))
+
+
+def surface(grid: tf.Tensor, mel: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """`(batch, frames, bands)` straight lines through a `(batch, times, places)` grid."""
+    in_time = _joining(grid.shape[1], tf.range(dim(mel, 2)), lengths)
+    return matmul(tf.linalg.matrix_transpose(in_time), over_bands(grid, mel))
+
+
+def gain(mel: tf.Tensor, lengths: tf.Tensor, db: tf.Tensor, log: bool) -> tf.Tensor:
+    """Applies `db`, which broadcasts against `(batch, frames, bands)`. Silence stays silent."""
+    db = settled(db)[:, None]
     if log:
-        changed = tf.where(_is_silent(mel), mel, tf.maximum(mel + db, _FLOOR_DB))
+        changed = tf.where(_is_silent(mel), mel, tf.maximum(mel + db, SILENCE_DB))
     else:
         changed = mel * db_to_amplitude(2 * db)
     return tf.where(valid_steps(mel, lengths), changed, mel)
+
+
+def _level(power: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(clip_mean(power, lengths), axis=1, keepdims=True)
+
+
+def _with_added(
+    mel: tf.Tensor, lengths: tf.Tensor, power: tf.Tensor, added: tf.Tensor, log: bool
+) -> tf.Tensor:
+    total = power_to_db(power + added) if log else power + added
+    return tf.where(valid_steps(mel, lengths) & (added > 0), total, mel)
 
 
 def add_background(
     mel: tf.Tensor, lengths: tf.Tensor, partner: tf.Tensor, snr_db: tf.Tensor, log: bool
 ) -> tf.Tensor:
     """Adds the power of row `partner`, whose mean is put `snr_db` below the clip's own."""
-    power = tf.where(_is_silent(mel), 0.0, db_to_amplitude(2 * mel)) if log else mel
-    valid = valid_steps(mel, lengths)
-    power = tf.where(valid, power, 0.0)
-    level = tf.reduce_mean(clip_mean(power, lengths), axis=1, keepdims=True)
+    power = as_power(mel, lengths, log)
+    level = _level(power, lengths)
     factor = tf.math.divide_no_nan(level, tf.gather(level, partner))
     added = tf.gather(power, partner) * factor * per_example(db_to_amplitude(-2 * snr_db), mel)
-    return tf.where(valid & (added > 0), power_to_db(power + added) if log else power + added, mel)
+    return _with_added(mel, lengths, power, added, log)
+
+
+def add_noise(
+    mel: tf.Tensor,
+    lengths: tf.Tensor,
+    key: tf.Tensor,
+    snr_db: tf.Tensor,
+    tilt_db: tf.Tensor,
+    log: bool,
+) -> tf.Tensor:
+    """Adds noise whose mean power is `snr_db` below the clip's, and rises by `tilt_db`."""
+    count, _, frames, bands = dims(mel)
+    flicker = tf.reshape(hashing.noise(key, frames * bands), [count, 1, frames, bands])
+    flicker *= tf.linspace(*_FLICKER_DB, bands)
+    colour = per_example(tilt_db, mel) * tf.linspace(-0.5, 0.5, bands)
+    noise, power = settled(db_to_amplitude(2 * (colour + flicker))), as_power(mel, lengths, log)
+    factor = tf.math.divide_no_nan(_level(power, lengths), _level(noise, lengths))
+    added = noise * factor * per_example(db_to_amplitude(-2 * snr_db), mel)
+    return _with_added(mel, lengths, power, added, log)
+
+
+def colour_db(mel: tf.Tensor, lengths: tf.Tensor, log: bool) -> tf.Tensor:
+    """`(batch, bands)`: each band's power over the whole clip, from the clip's peak."""
+    power = as_power(mel, lengths, log)
+    peak = tf.reduce_max(power, (1, 2, 3))[:, None]
+    total = tf.reduce_mean(tf.reduce_sum(power, 2), 1)
+    return power_to_db(tf.math.divide_no_nan(total, peak) + _FAINTEST)

@@ -13,19 +13,30 @@ FEATURE_KEYS = (
 _WINDOW_SECONDS = 1024 / 22050
 _FRAMES = 128
 _FEWEST_FRAMES = 40
+_COMPACT_WINDOW_SECONDS = 0.04
 
 
 def complete_features(
-    given: dict[str, Any], sample_rate: int, samples: int | None
+    given: dict[str, Any], sample_rate: int, samples: int | None, compact: bool = False
 ) -> dict[str, Any]:
-    """Fills in what `given` leaves open. For 3 s at 22,050 Hz it is the paper's 128 x 128."""
+    """Fills in what `given` leaves open. For 3 s at 22,050 Hz it is the paper's 128 x 128.
+
+    `compact` features have at most 128 frames and 64 bands, for a quick training step.
+    """
     features = dict(given)
-    usual_fft = min(2 ** round(math.log2(_WINDOW_SECONDS * sample_rate)), 16384)
+    short = compact and features.get("num_mels", 0) <= 64
+    seconds = _COMPACT_WINDOW_SECONDS if short else _WINDOW_SECONDS
+    usual_fft = min(2 ** round(math.log2(seconds * sample_rate)), 16384)
+    # A window that was given must fit in the transform.
+    usual_fft = max(usual_fft, 2 ** math.ceil(math.log2(features.get("window_length") or 1)))
     fft_length = features.setdefault("fft_length", usual_fft)
-    hop = min(fft_length // 4, max((samples or 2**31) // _FEWEST_FRAMES, 1))
+    hop = (features.get("window_length") or fft_length) // 2 if compact else fft_length // 4
+    hop = min(hop, max((samples or 2**31) // _FEWEST_FRAMES, 1))
     hop = features.setdefault("hop_length", hop) or fft_length // 4
     frames = 1 + (samples or 0) // hop
-    if (group := frames // _FRAMES) > 1:
+    if compact and frames > _FRAMES:
+        features.setdefault("num_frames", frames // math.ceil(frames / _FRAMES))
+    elif (group := frames // _FRAMES) > 1:
         even = frames // group // 4 * 4
         features.setdefault(
             "num_frames", even if frames - even * group <= MOST_DROPPED_FRAMES else frames // group
@@ -33,8 +44,8 @@ def complete_features(
     limits = features.get("min_hz", 0.0), features.get("max_hz")
     usable = (
         count
-        for count in (128, 64, 32)
-        if count <= fft_length // 8
+        for count in ((64, 40, 32) if compact else (128, 64, 32))
+        if count <= fft_length // (6 if compact else 8)
         and not MelScale(sample_rate, fft_length, count, *limits).empty_bands()
     )
     features.setdefault("num_mels", next(usable, 16))

@@ -22,6 +22,12 @@ EDAUDIO_COPIES = {
 }
 # The length of the clips that EDAudio's intervals were chosen for.
 EDAUDIO_SECONDS = 10.0
+# The fractional paper's ranges. They also hold where a recipe file states none.
+PAPER_ALPHAS = {
+    "fractional_mel": (-0.2, 0.2),
+    "mel_warp": (-0.2, 0.2),
+    "fractional_mask": (0.0, 0.1),
+}
 
 
 def _in_proportion(name: str) -> dict[str, float]:
@@ -42,25 +48,35 @@ def _mask(**settings: Any) -> dict[str, Any]:
     return {"fractional_mask": {"probability": 1.0, **settings}}
 
 
+_PAPER_WARP = _warp(alpha=PAPER_ALPHAS["fractional_mel"], num_alphas=5)
+_PAPER_MASK = _mask(alpha=PAPER_ALPHAS["fractional_mask"], num_alphas=5)
+
 PRESETS: dict[str, dict[str, Any]] = {
     "none": {"stages": []},
     # docs/accuracy.md says how this was chosen, and what it gains.
     "recommended": {
-        "clean_steps": 500,
+        "clean_share": 0.1,
         "stages": [
-            {"mel_background": {"probability": 0.5}},
-            "mel_gain",
-            "fractional_mask",
-            {"specaugment": {"probability": 0.5}},
+            "mel_warp",
+            "mel_tempo",
+            {"mel_shift": {"into_padding": True}},
+            {"mel_mix_style": {"probability": 0.5}},
+            "mel_equalizer",
+            {"mel_noise": {"probability": 0.6}},
+            {
+                "specaugment": {
+                    "num_time_masks": 1,
+                    "num_frequency_masks": 1,
+                    "frequency_fraction": [0, 0.15],
+                }
+            },
+            {"mixup": {"alpha": 0.4, "keep_labels": True}},
         ],
     },
     "fractional": {"stages": [{"one_of": [_warp(), _mask()]}]},
-    "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _mask(num_alphas=5)]}]},
-    "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _warp(num_alphas=5)]}]},
-    "paper_3_3": {
-        "copies": 6,
-        "stages": [{"one_of": [_warp(num_alphas=5), _mask(num_alphas=5)]}],
-    },
+    "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _PAPER_MASK]}]},
+    "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _PAPER_WARP]}]},
+    "paper_3_3": {"copies": 6, "stages": [{"one_of": [_PAPER_WARP, _PAPER_MASK]}]},
     "specaugment": {"stages": ["specaugment"]},
     "edaudio": {
         "stages": [

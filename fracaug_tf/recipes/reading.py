@@ -1,6 +1,7 @@
 """Reads and checks recipes. Nothing in a recipe file is ever run as code."""
 
 import contextlib
+import inspect
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -17,7 +18,7 @@ from fracaug_tf.layers.core.recordings import BankLayer, DonorLayer
 from fracaug_tf.layers.core.shapes import Domain
 from fracaug_tf.layers.settings import SAMPLE_RATE, Choice, Number, Setting, suggestion
 from fracaug_tf.recipes.features import FEATURE_KEYS
-from fracaug_tf.recipes.presets import PRESETS
+from fracaug_tf.recipes.presets import PAPER_ALPHAS, PRESETS
 from fracaug_tf.recipes.recipe import SUPPLIED, Origin, Recipe, Stage
 
 RecipeLike = Recipe | AudioLayer | Mapping[str, Any] | storage.PathLike
@@ -28,6 +29,7 @@ _TOP_RULES = {
     "version": Number(1, 10**6, whole=True),
     "copies": Number(1, 10_000, whole=True, optional=True),
     "clean_steps": Number(0, 10**9, whole=True),
+    "clean_share": Number(0, 0.5),
     "sample_rate": SAMPLE_RATE,
     "seconds": Number(0.01, 600),
 }
@@ -136,9 +138,18 @@ def _check_order(stages: tuple[Stage, ...]) -> None:
             spectral = stage.name
 
 
-def _from_data(data: Any, name: str, home: Path) -> Recipe:
+def _with_alpha(stage: Stage, stored: bool) -> dict[str, Any]:
+    """Every fractional stage states its alpha, so that a saved recipe never changes its meaning."""
+    if stage.name not in PAPER_ALPHAS or "alpha" in stage.settings:
+        return {}
+    usual = inspect.signature(stage.layer_class.__init__).parameters["alpha"].default
+    return {"alpha": PAPER_ALPHAS[stage.name] if stored else usual}
+
+
+def _from_data(data: Any, name: str, home: Path, stored: bool = False) -> Recipe:
     rules = {**_TOP_RULES, **dict.fromkeys(("features", "stages", "made_on"))}
     top = _checked({"stages": data} if isinstance(data, list) else data, rules, "the recipe")
+    stored = stored or "version" in top
     storage.check_version(top.pop("version", storage.FORMAT_VERSION), "it")
     feature_rules = Mel.all_rules() | Spectrogram.all_rules()
     feature_rules = {key: feature_rules[key] for key in FEATURE_KEYS}
@@ -149,7 +160,7 @@ def _from_data(data: Any, name: str, home: Path) -> Recipe:
         top["made_on"] = Origin(
             origin.get("sample_rate", 0), origin.get("seconds", 0.0), str(origin.get("clips", ""))
         )
-    return Recipe(stages, features, name=name, **top)
+    return Recipe(stages, features, name=name, **top).mapped(lambda s: _with_alpha(s, stored))
 
 
 def _from_layer(layer: AudioLayer) -> Recipe:
@@ -166,7 +177,7 @@ def _from_file(path: Path) -> Recipe:
         text = path.read_text(encoding="utf-8-sig").replace("\xa0", " ").expandtabs(2)
         data = yaml.load(text, _Loader)
         name = path.absolute().parent.name if path.stem == "recipe" else path.stem
-        recipe = _from_data(data, name, path.parent)
+        recipe = _from_data(data, name, path.parent, stored=True)
         # What `tune` and `train` stored without `made_on` was taken from their data too.
         stored = path.name == "recipe.yaml" and storage.read_marker(path.parent)
         if stored and recipe.sample_rate and recipe.seconds and not recipe.made_on:

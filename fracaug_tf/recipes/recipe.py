@@ -120,6 +120,7 @@ class Recipe:
         sample_rate: With `seconds`, how data is loaded for this recipe.
         clean_steps: `train`, `tune` and `compare` end on this many steps without augmentation,
             or half of all steps if that is fewer. The layers from `build` know nothing of it.
+        clean_share: The same as a share of the steps. The larger of the two holds.
         made_on: Set by `tune` and `train`. The rate and length then hold for such data alone.
         tuning: In the recipe that `tune` returns, the content of `trials.json`: every trial's
             score, and under `"best"` the winner's `"values"` and `"model_values"`.
@@ -134,6 +135,7 @@ class Recipe:
     clean_steps: int = 0
     made_on: Origin | None = None
     tuning: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    clean_share: float = 0.0
 
     def walk(self) -> Iterator[Stage]:
         for stage in self.stages:
@@ -158,7 +160,7 @@ class Recipe:
         return any(stage.uses_training_clips for stage in self.walk())
 
     def to_data(self) -> dict[str, Any]:
-        keys = ("sample_rate", "seconds", "copies", "clean_steps", "features")
+        keys = ("sample_rate", "seconds", "copies", "clean_steps", "clean_share", "features")
         optional = {key: getattr(self, key) for key in keys}
         return {
             "version": storage.FORMAT_VERSION,
@@ -193,8 +195,8 @@ class Recipe:
                 kept.append(stage)
         stages = () if kept == [Stage("mel")] else tuple(kept)
         features = self._stated_features()
-        return replace(
-            self, stages=stages, features=features, copies=None, clean_steps=0, name="none"
+        return Recipe(
+            stages, features, None, self.sample_rate, self.seconds, "none", made_on=self.made_on
         )
 
     def _stated_features(self) -> dict[str, Any]:
@@ -211,6 +213,7 @@ class Recipe:
         seconds: float | None = None,
         features: bool = True,
         banks: bool = True,
+        compact: bool = False,
     ) -> Compose:
         """Makes the layers, from waveform to model input.
 
@@ -220,6 +223,7 @@ class Recipe:
             sample_rate: With `seconds`, for use without a corpus.
             features: False leaves out the added `Spectrogram` and `Mel`.
             banks: False reads no recordings; the layers can then be inspected but not trained.
+            compact: Features that the recipe leaves open are the smaller ones of `compact_cnn`.
         """
         rate = training.sample_rate if training else sample_rate or self.sample_rate
         if rate is None:
@@ -227,7 +231,7 @@ class Recipe:
         seconds = training.seconds if training else seconds or self.seconds
         stages = self.with_features().stages if features else self.stages
         samples = None if seconds is None else round(seconds * rate)
-        shared = complete_features(self._stated_features(), rate, samples)
+        shared = complete_features(self._stated_features(), rate, samples, compact)
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
 
         def bank_for(stage: Stage) -> Bank:

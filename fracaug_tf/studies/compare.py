@@ -17,6 +17,7 @@ from fracaug_tf.studies.store import scores_of
 from fracaug_tf.training import review
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule, require_positive
+from fracaug_tf.training.weights import ClassWeight
 
 
 def _named_recipes(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> dict[str, Recipe]:
@@ -31,7 +32,7 @@ def _named_recipes(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> 
     return named
 
 
-def _with_baseline(named: dict[str, Recipe], split: Split) -> dict[str, Recipe]:
+def _with_baseline(named: dict[str, Recipe], plan: Plan) -> dict[str, Recipe]:
     """Puts no augmentation first, on the features that the other recipes use."""
     if BASELINE in named and any(
         s.holds(lambda layer: layer.is_random) for s in named[BASELINE].stages
@@ -43,7 +44,7 @@ def _with_baseline(named: dict[str, Recipe], split: Split) -> dict[str, Recipe]:
 
     # Building each recipe also shows a missing donor or folder before any training.
     features = {
-        name: Compose(Plan(split, recipe).pipeline().plain).describe()
+        name: Compose(replace(plan, recipe=recipe).pipeline().plain).describe()
         for name, recipe in others.items()
     }
     first, *rest = features
@@ -76,16 +77,19 @@ def _refuse_to_lose_runs(out: Path, plans: list[Plan]) -> None:
 
 def compare(
     data: Corpus | storage.PathLike | None = None,
-    recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike] = ("fractional",),
+    recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike] = ("recommended",),
     *,
-    model: ModelLike = "paper_cnn",
-    epochs: int = 30,
+    model: ModelLike = "compact_cnn",
+    epochs: int | None = None,
     steps: int | None = None,
     equal: str = "steps",
     folds: Sequence[str | int] | None = None,
     seeds: int = 1,
     seed: int = 0,
     batch_size: int = 32,
+    learning_rate: float | None = None,
+    class_weight: ClassWeight = None,
+    clips_per_class: int | None = None,
     out: storage.PathLike | None = None,
     overwrite: bool = False,
     announce: review.Announce | None = None,
@@ -95,7 +99,8 @@ def compare(
     Args:
         data: A corpus or its path; the built-in set by default. Copies from `augment` are left out.
         recipes: Presets, files, `Recipe`s or layers; or a dict of them by name.
-        epochs: Over the original clips; `steps` overrides it.
+        model: With `epochs`, `steps`, `learning_rate`, `class_weight` and `clips_per_class`, as in
+            `train`.
         equal: `"steps"` trains all alike. `"epochs"` is the paper's protocol, in which a recipe
             with `copies` trains that many times longer.
         folds: Those to test on; all by default, but for any that a recipe was tuned on.
@@ -106,14 +111,19 @@ def compare(
     """
     if equal not in ("steps", "epochs"):
         raise ValueError(f"equal must be 'steps' or 'epochs'. Received {equal!r}.")
-    require_positive(seeds=seeds)
-    schedule = Schedule(model, epochs, steps, batch_size, seed, per_copy=equal == "epochs")
+    require_positive(seeds=seeds, epochs=epochs)
+    per_copy = equal == "epochs"
+    epochs = epochs or (Schedule().num_epochs if per_copy else epochs)
+    schedule = Schedule(
+        model, epochs, steps, batch_size, seed, per_copy, None, learning_rate, class_weight
+    )
     named, out = _named_recipes(recipes), None if out is None else Path(out)
     with storage.occupied(out, "compare"):
         loaded = corpus_for(data, named.values())
         corpus = loaded.originals()
         splits, remark = _fair_splits(corpus, folds, list(named.values()))
-        named = _with_baseline(named, splits[0])
+        splits = [split.with_few(clips_per_class, seed) for split in splits]
+        named = _with_baseline(named, Plan(splits[0], Recipe(), schedule))
         # The recipes go first, so that a fault in one shows soonest.
         jobs = [
             (name, Plan(split, named[name], replace(schedule, seed=own_seed)))

@@ -17,6 +17,7 @@ from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule
 from fracaug_tf.training.review import require_two_classes
 from fracaug_tf.training.run import new_network, run
+from fracaug_tf.training.weights import ClassWeight
 
 
 class HyperModel(keras_tuner.HyperModel):
@@ -34,21 +35,37 @@ class HyperModel(keras_tuner.HyperModel):
     def __init__(
         self,
         data: Corpus | PathLike | None = None,
-        recipe: RecipeLike = "fractional",
+        recipe: RecipeLike = "recommended",
         *,
-        model: ModelLike = "paper_cnn",
+        model: ModelLike = "compact_cnn",
         space: Space | None = None,
         paper_grid: bool = False,
-        epochs: int = 10,
+        epochs: int | None = None,
+        steps: int | None = None,
         batch_size: int = 32,
+        learning_rate: float | None = None,
+        class_weight: ClassWeight = None,
+        clips_per_class: int | None = None,
         seed: int = 0,
         test_fold: str | int | None = None,
     ) -> None:
         super().__init__()
-        self.schedule = Schedule(model, epochs, batch_size=batch_size, seed=seed)
+        self.schedule = Schedule(
+            model,
+            epochs,
+            steps,
+            batch_size,
+            seed,
+            False,
+            None,
+            learning_rate,
+            class_weight,
+            trial=True,
+        )
         start = load_recipe(recipe)
         corpus = corpus_for(data, [start]).originals()
-        self.batches, self.split = Batches(corpus), corpus.split(test_fold)
+        self.batches = Batches(corpus)
+        self.split = corpus.split(test_fold).with_few(clips_per_class, seed)
         self.start = made_on(start, corpus, self.split.validation)
         built = self.plan(self.start).layers(banks=False)
         remedy = "Tuning needs validation clips. Add speakers or recordings."
@@ -65,10 +82,9 @@ class HyperModel(keras_tuner.HyperModel):
             return self.start.without_augmentation()
         return with_values(self.start, self.knobs, values)
 
-    def plan(self, recipe: Recipe, hp: Any = None, epochs: int | None = None) -> Plan:
+    def plan(self, recipe: Recipe, hp: Any = None, **changes: Any) -> Plan:
         """Every candidate gets the same steps, even a recipe with fixed copies."""
-        schedule = replace(self.schedule, epochs=epochs or self.schedule.epochs)
-        return Plan(self.split, recipe, schedule, "validation", hp)
+        return Plan(self.split, recipe, replace(self.schedule, **changes), "validation", hp)
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         return new_network(self.plan(self.recipe(hp), hp), self.batches)
@@ -76,5 +92,6 @@ class HyperModel(keras_tuner.HyperModel):
     def fit(
         self, hp: keras_tuner.HyperParameters, model: keras.Model, **options: Any
     ) -> keras.callbacks.History:
-        plan = self.plan(self.recipe(hp), hp, options.pop("epochs", None))
+        length = {"epochs": options.pop("epochs"), "steps": None} if "epochs" in options else {}
+        plan = self.plan(self.recipe(hp), hp, **length)
         return run(plan, self.batches, model, curves=True, **options).history

@@ -8,7 +8,7 @@ from typing import Any
 from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.recipes import Recipe, Stage, load_recipe
-from fracaug_tf.recipes.presets import EDAUDIO_COPIES
+from fracaug_tf.recipes.presets import EDAUDIO_COPIES, PAPER_ALPHAS
 from fracaug_tf.studies.compare import compare
 from fracaug_tf.studies.report import Comparison
 
@@ -57,7 +57,9 @@ def edaudio_recipes(noise: Path | None = None) -> dict[str, Recipe]:
     """The 13 methods and both fractional ones."""
     recipes = {name: load_recipe(name).with_noise(noise) for name in EDAUDIO_COPIES}
     for name in ("fractional_mask", "fractional_mel"):
-        recipes[name] = Recipe((Stage(name, {"probability": 0.5}),), name=name)
+        recipes[name] = Recipe(
+            (Stage(name, {"alpha": PAPER_ALPHAS[name], "probability": 0.5}),), name=name
+        )
     return recipes
 
 
@@ -70,4 +72,4 @@ def reproduce_edaudio(
             "EDAudio's protocol holds out speakers, and some clips have none. Use "
             "class/speaker folders, or a manifest with a speaker column."
         )
-    return compare(corpus, edaudio_recipes(noise), out=out, **options)
+    return compare(corpus, edaudio_recipes(noise), model="paper_cnn", out=out, **options)

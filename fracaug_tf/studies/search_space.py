@@ -12,6 +12,7 @@ from fracaug_tf.recipes import Recipe, Stage
 
 Space = Mapping[str, tuple[float, float]]
 
+USUAL_TRIALS = 10
 _PAPER_GRID = {
     "fractional_mel": [0.1, 0.2, 0.3, 0.4, 0.5],
     "mel_warp": [0.1, 0.2, 0.3, 0.4, 0.5],
@@ -27,7 +28,12 @@ class Knob:
     place: int
     rule: Number
     bounds: tuple[float, float]
+    current: Span
     grid: list[float] | None = None
+
+    @property
+    def stage(self) -> str:
+        return self.name.rpartition(".")[0]
 
     @property
     def setting(self) -> str:
@@ -46,6 +52,16 @@ class Knob:
         first = self._draw(hp, f"{self.name}.low", low, neutral if divided else high)
         second = self._draw(hp, f"{self.name}.high", neutral if divided else low, high)
         return min(first, second), max(first, second)
+
+    def scaled(self, factor: float) -> Span:
+        """The current value with its effect multiplied, within the bounds."""
+        if (neutral := getattr(self.rule, "neutral", None)) is None or self.rule.whole:
+            return self.current
+        low, high = (
+            round(min(max(neutral + factor * (end - neutral), self.bounds[0]), self.bounds[1]), 4)
+            for end in ends(self.current)
+        )
+        return (low, high) if isinstance(self.current, tuple) else low
 
     def _draw(self, hp: Any, name: str, low: Any, high: Any) -> float:
         if low == high:
@@ -73,14 +89,15 @@ def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) 
             current, name = layer.settings[setting], f"{prefix}.{setting}"
             if not (isinstance(rule, Number) and layer.is_random) or current is None:
                 continue
-            possible[name] = (place, rule)
+            possible[name] = (place, rule, current)
             if rule.search is None or (isinstance(layer, Composer) and current == 1):
                 continue
             bounds = min(*rule.search, *ends(current)), max(*rule.search, *ends(current))
             if not grid:
-                default.append(Knob(name, place, rule, bounds))
+                default.append(Knob(name, place, rule, bounds, current))
             elif setting == "alpha" and stage.name in _PAPER_GRID:
-                default.append(Knob(name, place, rule, rule.search, _PAPER_GRID[stage.name]))
+                values = _PAPER_GRID[stage.name]
+                default.append(Knob(name, place, rule, rule.search, current, values))
     if space and grid:
         raise ValueError("The paper's grid fixes its own ranges. Leave them out, or use 'random'.")
     knobs = (
@@ -94,15 +111,33 @@ def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) 
     return knobs
 
 
-def _given_knob(name: str, bounds: Any, possible: dict[str, tuple[int, Number]]) -> Knob:
+def _given_knob(name: str, bounds: Any, possible: dict[str, tuple[int, Number, Span]]) -> Knob:
     if name not in possible:
         raise ValueError(f"The recipe has no setting {name!r}. {suggestion(name, possible)}")
-    place, rule = possible[name]
+    place, rule, current = possible[name]
     try:
         checked = Range(rule.low, rule.high, whole=rule.whole).clean(bounds)
     except ValueError as broken:
         raise ValueError(f"The range for {name} {broken}. Received {bounds!r}.") from None
-    return Knob(name, place, rule, ends(checked))
+    return Knob(name, place, rule, ends(checked), current)
+
+
+def single_changes(knobs: list[Knob], count: int | None) -> dict[str, dict[str, Span]]:
+    """By name: each method off, the alphas halved and doubled, and then other ranges likewise.
+
+    By default the list ends after the alphas, or at ten changes if that is later.
+    """
+    first: dict[str, dict[str, Span]] = {
+        f"{knob.stage} off": {knob.name: 0.0}
+        for knob in knobs
+        if knob.setting == "probability" and knob.current
+    }
+    later: dict[str, dict[str, Span]] = {}
+    for word, factor in (("halved", 0.5), ("doubled", 2.0)):
+        for knob in (knob for knob in knobs if knob.scaled(factor) != knob.current):
+            group = first if knob.setting == "alpha" else later
+            group[f"{knob.name} {word}"] = {knob.name: knob.scaled(factor)}
+    return dict(list((first | later).items())[: count or max(len(first), USUAL_TRIALS)])
 
 
 def with_values(recipe: Recipe, knobs: list[Knob], values: Mapping[str, Span]) -> Recipe:

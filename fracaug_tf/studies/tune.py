@@ -1,10 +1,5 @@
-"""Searches a recipe's ranges with keras-tuner.
+"""Searches a recipe's settings, and changes them only on evidence."""
 
-The oracle is seeded and its own files are thrown away. What lasts is each finished run, stored
-under all that decides it, so a resumed search replays instantly and a changed one cannot match.
-"""
-
-import math
 import os
 import tempfile
 from dataclasses import replace
@@ -12,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import keras_tuner
-import tensorflow as tf
-from keras_tuner.engine.base_tuner import BaseTuner
+import numpy as np
 
 from fracaug_tf import plots, storage
 from fracaug_tf.data.corpus import Corpus
@@ -21,112 +15,69 @@ from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.models.building import ModelLike
 from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for
+from fracaug_tf.studies import evidence
 from fracaug_tf.studies.hypermodel import HyperModel
-from fracaug_tf.studies.search_space import Space, with_values
-from fracaug_tf.studies.store import scores_of
+from fracaug_tf.studies.search_space import Space
+from fracaug_tf.studies.trials import METHODS, Tuner
 from fracaug_tf.training import review
 from fracaug_tf.training.plan import require_positive
-
-METHODS = ("random", "bayesian", "hyperband", "grid")
-_OBJECTIVE = keras_tuner.Objective("val_accuracy", "max")
-# A trial's values reach the chief, and its message does not.
-_FAILURE = "tuner/failure"
+from fracaug_tf.training.weights import ClassWeight
 
 
-class _Tuner(BaseTuner):
-    def __init__(self, oracle: Any, hypermodel: HyperModel, out: Path | None, scratch: str) -> None:
-        super().__init__(oracle, directory=scratch)
-        self.space, self.out = hypermodel, out
-
-    def score(self, recipe: Recipe, hp: Any, epochs: int | None, description: str) -> float:
-        plan = self.space.plan(recipe, hp, epochs)
-        return scores_of(plan, self.space.batches, self.out, description)["accuracy"]
-
-    def run_trial(self, trial: Any) -> dict[str, float]:
-        hp, space = trial.hyperparameters, self.space
-        hp.values.pop(_FAILURE, None)
-        try:
-            recipe = with_values(space.start, space.knobs, space.values(hp))
-            title = f"Trial {int(trial.trial_id) + 1}"
-            return {_OBJECTIVE.name: self.score(recipe, hp, hp.values.get("tuner/epochs"), title)}
-        except (ValueError, tf.errors.OpError) as cause:
-            hp.values[_FAILURE] = str(cause).strip()
-            return {_OBJECTIVE.name: 0.0}
-        except Exception as cause:
-            # keras-tuner would go on past anything else, even a full disk.
-            raise keras_tuner.errors.FatalError from cause
-
-    def on_trial_end(self, trial: Any) -> None:
-        if _FAILURE in trial.hyperparameters.values:
-            trial.status = "FAILED"
-        super().on_trial_end(trial)
-
-    def search(self) -> None:
-        try:
-            super().search()
-        except keras_tuner.errors.FatalError as fatal:
-            raise (fatal.__cause__ or fatal) from None
+def _joined(tuner: Tuner, trials: list[dict[str, Any]], least: float) -> dict[str, Any] | None:
+    """A trial of every stage's best single change that scored over `least`, if there are two."""
+    by_stage = {}
+    for trial in sorted(trials, key=lambda trial: trial["score"]):
+        if trial["score"] > least and "change" in trial:
+            (name,) = change = tuner.changes[trial["change"]]
+            by_stage[name.partition(".")[0]] = trial["change"], change
+    if len(by_stage) < 2:
+        return None
+    names, changes = zip(*by_stage.values(), strict=True)
+    values = tuner.current | {key: value for change in changes for key, value in change.items()}
+    return trials[0] | {"values": values, "change": " + ".join(names)}
 
 
-def _oracle(method: str, hp: Any, trials: int, epochs: int, seed: int) -> Any:
-    oracles = keras_tuner.oracles
-    # keras-tuner takes a seed of 0 to mean none.
-    common = {"hyperparameters": hp, "seed": seed + 1, "max_consecutive_failed_trials": 10**6}
-    if method == "hyperband":
-        return oracles.HyperbandOracle(_OBJECTIVE, max_epochs=epochs, **common)
-    if method == "grid":
-        return oracles.GridSearchOracle(_OBJECTIVE, **common)
-    if method == "bayesian":
-        return oracles.BayesianOptimizationOracle(_OBJECTIVE, trials, max(trials // 3, 2), **common)
-    return oracles.RandomSearchOracle(_OBJECTIVE, trials, **common)
-
-
-def _finished_trials(oracle: Any, hypermodel: HyperModel, model_knobs: list[str]) -> list[dict]:
-    finished = []
-    for trial in oracle.trials.values():
-        if trial.status == "COMPLETED":
-            hp = trial.hyperparameters
-            finished.append(
-                {
-                    "score": float(trial.score),
-                    "epochs": hp.values.get("tuner/epochs", hypermodel.schedule.epochs),
-                    "values": hypermodel.values(hp),
-                    "model_values": {
-                        name: hp.values[name] for name in model_knobs if name in hp.values
-                    },
-                }
-            )
-    return finished
-
-
-def _summary(tuner: _Tuner, oracle: Any, model_knobs: list[str]) -> dict[str, Any]:
-    """The content of `trials.json`. It also scores no augmentation, with the winner's model."""
-    hypermodel = tuner.space
-    finished = _finished_trials(oracle, hypermodel, model_knobs)
-    failed = [trial for trial in oracle.trials.values() if trial.status != "COMPLETED"]
-    failures = [
-        trial.hyperparameters.values.get(_FAILURE, "It did not finish.") for trial in failed
-    ]
-    if not finished:
+def _conclude(tuner: Tuner) -> tuple[Recipe, dict[str, Any]]:
+    """The recipe to keep, and the content of `trials.json`. All runs use the best trial's model."""
+    trials, failures = tuner.finished(), tuner.failures()
+    if not trials:
         raise ValueError(f"Every trial failed. The last said: {failures[-1]}")
-    # Scores are comparable only at one length of training.
-    best = max(finished, key=lambda trial: (trial["epochs"], trial["score"]))
-    same_model = keras_tuner.HyperParameters()
-    for name, value in best["model_values"].items():
-        same_model.Fixed(name, value)
-    plain = hypermodel.start.without_augmentation()
-    baseline = tuner.score(plain, same_model, best["epochs"], "No augmentation")
-    clips = len(hypermodel.split.validation)
-    variances = (score * (1 - score) / clips for score in (best["score"], baseline))
-    return {
-        "baseline_score": baseline,
+
+    def rank(trial: dict[str, Any]) -> tuple[int, float]:
+        return trial["epochs"], trial["score"]  # Scores compare only at one length of training.
+
+    hp = keras_tuner.HyperParameters()
+    for name, value in max(trials, key=rank)["model_values"].items():
+        hp.Fixed(name, value)
+    recipes = {"start": tuner.space.start, "none": tuner.space.start.without_augmentation()}
+    titles = {"start": "As given", "none": "No augmentation", "best": "The best trial"}
+
+    def repeat(name: str) -> evidence.Hits:
+        numbers = range(1, evidence.REPEATS + 1)
+        return np.concatenate([tuner.hits(recipes[name], hp, titles[name], n) for n in numbers])
+
+    def hits_of(trial: dict[str, Any]) -> evidence.Hits:
+        return tuner.hits(tuner.recipe(trial["values"]), hp, trial.get("change", titles["best"]))
+
+    start, none = repeat("start"), tuner.hits(recipes["none"], hp, titles["none"])
+    noise = evidence.noise(hits_of(max(trials, key=rank)), start)
+    if joined := _joined(tuner, trials, start.mean() + noise / 2):
+        trials.append(joined | {"score": float(hits_of(joined).mean())})
+    best = max(trials, key=rank)
+    recipes["best"] = tuner.recipe(best["values"])
+    verdict = evidence.verdict(start, {"best": hits_of(best), "none": none}, repeat)
+    return recipes[verdict["chosen"]], verdict | {
+        "start_score": float(start.mean()),
+        "baseline_score": float(none.mean()),
         "best": best,
-        "augmentation_won": best["score"] > baseline,
-        "noise": 1.96 * math.sqrt(sum(variances)),
-        "validation_clips": clips,
+        "augmentation_won": verdict["chosen"] != "none",
+        "noise": noise,
+        "validation_clips": start.shape[1],
+        "steps": tuner.space.plan(recipes["start"]).steps,
         "failed_trials": len(failures),
         "failures": failures,
-        "trials": finished,
+        "trials": trials,
     }
 
 
@@ -140,10 +91,8 @@ def _claim(out: Path, marker: dict[str, Any], search: str, overwrite: bool) -> N
 
 
 def _store(chosen: Recipe, summary: dict[str, Any], out: Path) -> None:
-    finalists = [x for x in summary["trials"] if x["epochs"] == summary["best"]["epochs"]]
     storage.write_json(out / "trials.json", summary)
-    figure = plots.scores_against_ranges(finalists, summary["baseline_score"])
-    plots.save(figure, out / "scores.png")
+    plots.save(plots.search(summary), out / "scores.png")
     chosen.save(out / "recipe.yaml")
 
 
@@ -151,44 +100,60 @@ def _is_worker() -> bool:
     return "KERASTUNER_ORACLE_IP" in os.environ and "chief" not in os.environ["KERASTUNER_TUNER_ID"]
 
 
+def _method(asked: str | None, has_ranges: bool) -> str:
+    if asked not in (None, *METHODS):
+        raise ValueError(f"Unknown method {asked!r}. {suggestion(asked, METHODS)}")
+    if asked == "stepwise" and has_ranges:
+        raise ValueError(
+            "The method 'stepwise' takes no ranges, and no model's hyperparameters. Use 'random'."
+        )
+    return asked or ("random" if has_ranges else "stepwise")
+
+
 def tune(
     data: Corpus | storage.PathLike | None = None,
-    recipe: RecipeLike = "fractional",
+    recipe: RecipeLike = "recommended",
     *,
-    method: str = "random",
-    trials: int = 10,
-    epochs: int = 10,
+    method: str | None = None,
+    trials: int | None = None,
+    epochs: int | None = None,
+    steps: int | None = None,
     space: Space | None = None,
-    model: ModelLike = "paper_cnn",
+    model: ModelLike = "compact_cnn",
     batch_size: int = 32,
+    learning_rate: float | None = None,
+    class_weight: ClassWeight = None,
+    clips_per_class: int | None = None,
     seed: int = 0,
     test_fold: str | int | None = None,
     out: storage.PathLike | None = None,
     overwrite: bool = False,
     announce: review.Announce | None = None,
 ) -> Recipe:
-    """Finds the ranges and probabilities that score best on validation clips.
+    """Looks for settings that beat a recipe's own on validation clips, by more than noise.
 
-    No augmentation is always a candidate, and wins ties. The test fold is never scored.
+    No augmentation is always a candidate. The test fold is never scored.
 
     Args:
         data: A corpus or its path; the built-in set by default. Copies from `augment` are left out.
         recipe: The layers to tune: a preset's name, a file, a `Recipe` or layers.
-        method: `"random"`, `"bayesian"`, `"hyperband"` or `"grid"`, the paper's own. The last two
-            set their own number of trials.
-        epochs: Per trial; for Hyperband, the most.
-        space: Searches only these settings, as in `{"fractional_mel.alpha": (-0.3, 0.3)}`.
-        model: As in `train`. Hyperparameters that it declares through `hp` are searched too.
+        method: `"stepwise"` changes one thing in each trial. It is the default, unless `space` or
+            the model gives ranges; then `"random"` is. The others are `"bayesian"`, `"hyperband"`
+            and `"grid"`, the paper's own. The last two set their own number of trials.
+        trials: Ten by default, or as many as `"stepwise"` needs for every method and alpha.
+        epochs: Or `steps`, per trial; for Hyperband, the most. By default a third of `train`'s.
+        space: Searches only these settings, as in `{"mel_warp.alpha": (-0.3, 0.3)}`.
+        model: With `learning_rate`, `class_weight` and `clips_per_class`, as in `train`.
+            Hyperparameters that the model declares through `hp` are searched too.
         out: A folder for `recipe.yaml`, `trials.json` and `scores.png`. A killed search resumes
             from it, and a higher `trials` extends it.
         announce: Such as `print`. Before training it gets the split and the device.
 
     Returns:
-        The best recipe, with the scores in its `tuning`. A keras-tuner worker returns the one it
+        The recipe to use, with the scores in its `tuning`. A keras-tuner worker returns the one it
         was given.
     """
-    if method not in METHODS:
-        raise ValueError(f"Unknown method {method!r}. {suggestion(method, METHODS)}")
+    _method(method, bool(space))
     require_positive(trials=trials)
     start, out = load_recipe(recipe), None if out is None else Path(out)
     with storage.occupied(out, "tune") as marker, tempfile.TemporaryDirectory() as scratch:
@@ -200,7 +165,11 @@ def tune(
             space=space,
             paper_grid=method == "grid",
             epochs=epochs,
+            steps=steps,
             batch_size=batch_size,
+            learning_rate=learning_rate,
+            class_weight=class_weight,
+            clips_per_class=clips_per_class,
             seed=seed,
             test_fold=test_fold,
         )
@@ -208,25 +177,21 @@ def tune(
         # Building the model declares its own hyperparameters.
         first, batches = hypermodel.plan(hypermodel.start, hp), hypermodel.batches
         first.network()
-        model_knobs = list(hp.values)
-        hypermodel.values(hp)
+        method = _method(method, bool(space or hp.values))
         # A missing donor or an unreadable file is no trial's fault.
         batches.feed(first.pipeline().fixed)
         if out:
-            search = storage.fingerprint([first.key, method, hp.get_config()["space"]])
-            _claim(out, marker, search, overwrite)
-        review.announce_all(announce, batches.corpus, [first.split], review.about_copies(corpus))
+            ranges = [hp.get_config()["space"], repr(hypermodel.knobs)]
+            _claim(out, marker, storage.fingerprint([first.key, method, ranges]), overwrite)
+        remarks = review.about_copies(corpus), review.about_weights(first)
+        length = f"Search: {method}, from the recipe {start.name}, at {first.steps:,} steps a run"
+        review.announce_all(announce, batches.corpus, [first.split], length, *remarks)
 
-        oracle = _oracle(method, hp, trials, epochs, seed)
-        oracle.verbose = 0
-        tuner = _Tuner(oracle, hypermodel, out, scratch)
+        tuner = Tuner(hypermodel, hp, method, trials, out, scratch)
         tuner.search()
         if _is_worker():
             return hypermodel.start
-        summary = _summary(tuner, oracle, model_knobs)
-        chosen = hypermodel.start.without_augmentation()
-        if summary["augmentation_won"]:
-            chosen = with_values(hypermodel.start, hypermodel.knobs, summary["best"]["values"])
+        chosen, summary = _conclude(tuner)
         if out:
             _store(chosen, summary, out)
     return replace(chosen, name="tuned", tuning=summary)

@@ -78,8 +78,9 @@ class Batches:
                 numbers = {CLIP_IDS: rows + passes * 2**32}
             return pipeline.rest.augment(batch | numbers, schedule.seed)
 
-        def endless(feed: Feed, process: Process, seed: int) -> tf.data.Dataset:
-            dataset = self._finished(feed.shuffled(part.rows, schedule.batch_size, seed), process)
+        def endless(feed: Feed, process: Process, seed: int, skip: int) -> tf.data.Dataset:
+            shuffled = feed.shuffled(part.rows, schedule.batch_size, seed, skip)
+            dataset = self._finished(shuffled, process)
             if not schedule.data_service:
                 return dataset
             if not isinstance(feed, ShardFeed):
@@ -92,13 +93,16 @@ class Batches:
         reused = plan.steps * schedule.batch_size >= 2 * copies * len(part)
         storable = isinstance(feed, CachedFeed) and not pipeline.rest.mixes_examples
         if 0 < copies <= _MOST_STORED_COPIES and reused and storable:
-            dataset = endless(self._stored(feed, part, augment, copies), dict, schedule.seed)
+            stored = self._stored(feed, part, augment, copies)
+            dataset = endless(stored, dict, schedule.seed, steps_done)
         else:
-            dataset = endless(feed, augment, schedule.seed)
+            dataset = endless(feed, augment, schedule.seed, steps_done)
         if plan.clean_steps:
-            finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31)
-            dataset = dataset.take(max(plan.steps - plan.clean_steps - steps_done, 0))
-            dataset = dataset.concatenate(finish)
+            left = plan.steps - plan.clean_steps - steps_done
+            finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31, max(-left, 0))
+            dataset = dataset.take(max(left, 0)).concatenate(finish)
+        if weights := plan.class_weights:
+            dataset = dataset.map(lambda x, y: (x, y, tf.reduce_sum(y * weights, axis=1)))
         return dataset.prefetch(2)
 
     def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:

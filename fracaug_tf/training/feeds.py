@@ -31,8 +31,8 @@ _SHARDS_AT_ONCE = 8
 class Feed(Protocol):
     def in_order(self, rows: np.ndarray, batch_size: int) -> tf.data.Dataset: ...
 
-    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int) -> tf.data.Dataset:
-        """Full batches without end, reshuffled on every pass."""
+    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int, skip: int) -> tf.data.Dataset:
+        """Full batches without end, reshuffled on every pass, after the first `skip`."""
 
 
 def _shuffle(values: tf.Tensor, seed: int, turn: tf.Tensor) -> tf.Tensor:
@@ -86,13 +86,13 @@ class CachedFeed:
         numbers = tf.data.Dataset.from_tensor_slices((rows, np.zeros_like(rows)))
         return numbers.batch(batch_size).map(self._fetch)
 
-    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int) -> tf.data.Dataset:
+    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int, skip: int) -> tf.data.Dataset:
         def one_pass(turn: tf.Tensor) -> tf.data.Dataset:
             order = _shuffle(tf.constant(rows), seed, turn)
             return tf.data.Dataset.from_tensor_slices((order, tf.fill([len(rows)], turn)))
 
         numbers = tf.data.Dataset.range(_FOREVER).flat_map(one_pass)
-        return numbers.batch(batch_size, drop_remainder=True).map(self._fetch)
+        return numbers.batch(batch_size, drop_remainder=True).skip(skip).map(self._fetch)
 
     def _read(self, rows: np.ndarray, passes: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         places = (np.searchsorted(self._rows, rows) + passes * len(self._rows)) % len(self._lengths)
@@ -130,7 +130,7 @@ class ShardFeed:
         records = self._shards.in_order(rows).map(lambda row, record: (row, record, row * 0))
         return self._batched(records, batch_size, drop_remainder=False)
 
-    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int) -> tf.data.Dataset:
+    def shuffled(self, rows: np.ndarray, batch_size: int, seed: int, skip: int) -> tf.data.Dataset:
         shards = self._shards
         wanted, used = shards.mask(rows), np.unique(rows // shards.per_shard).astype(np.int64)
 
@@ -144,7 +144,8 @@ class ShardFeed:
             one_shard, min(_SHARDS_AT_ONCE, len(used))
         )
         buffer = min(max(_BUFFER_BYTES // (4 * shards.samples), batch_size), len(rows))
-        return self._batched(records.shuffle(buffer, seed), batch_size, drop_remainder=True)
+        records = records.shuffle(buffer, seed).skip(skip * batch_size)
+        return self._batched(records, batch_size, drop_remainder=True)
 
     def _batched(
         self, records: tf.data.Dataset, batch_size: int, drop_remainder: bool

@@ -14,12 +14,21 @@ import tensorflow as tf
 from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus, Split
 from fracaug_tf.layers import AudioLayer, Compose
-from fracaug_tf.models.building import ModelLike, build_network, model_builder, model_name
+from fracaug_tf.models.building import (
+    ModelLike,
+    build_network,
+    is_compact,
+    model_builder,
+    model_name,
+)
 from fracaug_tf.models.identity import describe_network, source_of
 from fracaug_tf.recipes import Recipe, load_recipe
 from fracaug_tf.storage import fingerprint
+from fracaug_tf.training.weights import ClassWeight, class_weights
 
 _PACKAGE = Path(__file__).parent.parent
+_EPOCHS, _TRIALS_PER_RUN = 30, 3
+_FEWEST_STEPS, _STEPS_PER_ROOT, _FEWEST_PASSES = 1200, 80, 20
 _feature_shapes: dict[tuple[str, int], tuple[int, ...]] = {}
 
 
@@ -34,22 +43,39 @@ class Schedule:
     """How to train, apart from the data and the recipe.
 
     `steps` takes the place of `epochs`. With `per_copy`, either is multiplied by the recipe's
-    number of fixed copies, as in the paper.
+    number of fixed copies, as in the paper. With neither, the model's usual length holds, or a
+    third of it for a `trial`.
     """
 
-    model: ModelLike = "paper_cnn"
-    epochs: int = 30
+    model: ModelLike = "compact_cnn"
+    epochs: int | None = None
     steps: int | None = None
     batch_size: int = 32
     seed: int = 0
     per_copy: bool = False
     data_service: str | None = None
+    learning_rate: float | None = None
+    class_weight: ClassWeight = None
+    trial: bool = False
 
     def __post_init__(self) -> None:
         model_builder(self.model)
         require_positive(epochs=self.epochs, steps=self.steps, batch_size=self.batch_size)
         if not 0 <= self.seed < 2**31:
             raise ValueError(f"seed must be 0 to {2**31 - 1}. Received {self.seed}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise ValueError(f"learning_rate must be above 0. Received {self.learning_rate}.")
+
+    @property
+    def num_epochs(self) -> int:
+        """Also the number of points on the learning curves."""
+        return self.epochs or _EPOCHS // (_TRIALS_PER_RUN if self.trial else 1)
+
+
+def _compact_steps(clips: int, batch_size: int) -> int:
+    """Few clips are seen many times, because each draw of the augmentation is new."""
+    steps = max(_FEWEST_STEPS, _STEPS_PER_ROOT * clips**0.5, _FEWEST_PASSES * clips / batch_size)
+    return _EPOCHS * round(steps / _EPOCHS)
 
 
 @dataclass(frozen=True)
@@ -98,18 +124,25 @@ class Plan:
 
     @property
     def steps(self) -> int:
-        own = self.schedule
-        steps = own.steps or own.epochs * math.ceil(len(self.split.train) / own.batch_size)
+        own, clips = self.schedule, len(self.split.train)
+        if is_compact(own.model) and not (own.steps or own.epochs):
+            return _compact_steps(clips, own.batch_size) * own.num_epochs // _EPOCHS
+        steps = own.steps or own.num_epochs * math.ceil(clips / own.batch_size)
         return steps * (self.recipe.copies or 1) if own.per_copy else steps
 
     @property
     def steps_per_epoch(self) -> int:
         """Between two points of the learning curves. The last epoch may be shorter."""
-        return math.ceil(self.steps / self.schedule.epochs)
+        return math.ceil(self.steps / self.schedule.num_epochs)
 
     @property
     def clean_steps(self) -> int:
-        return min(self.recipe.clean_steps, self.steps // 2)
+        wanted = max(self.recipe.clean_steps, round(self.recipe.clean_share * self.steps))
+        return min(wanted, self.steps // 2)
+
+    @property
+    def class_weights(self) -> list[float] | None:
+        return class_weights(self.schedule.class_weight, self.split.train)
 
     def layers(self, banks: bool = True) -> Compose:
         training, recipe = self.split.train, self.recipe
@@ -126,7 +159,7 @@ class Plan:
                     f"This corpus holds finished Mel spectrograms, and the recipe {recipe.name!r} "
                     "needs audio. Use --recipe none, or layers on Mel spectrograms."
                 ) from None
-        return recipe.build(training, banks=banks)
+        return recipe.build(training, banks=banks, compact=is_compact(self.schedule.model))
 
     def pipeline(self, banks: bool = True) -> Pipeline:
         whole = self.layers(banks)
@@ -140,7 +173,12 @@ class Plan:
         if key not in _feature_shapes:
             _feature_shapes[key] = features.compute_output_shape((1, training.samples))[1:]
         shape, own = _feature_shapes[key], self.schedule
-        return build_network(own.model, shape, training.num_classes, moments, own.seed, self.hp)
+        options = {
+            "log": features.layers[-1].settings.get("log", True),
+            "learning_rate": own.learning_rate,
+            "hp": self.hp,
+        }
+        return build_network(own.model, shape, training.num_classes, moments, own.seed, **options)
 
     @functools.cached_property
     def identity(self) -> dict[str, Any]:
@@ -160,6 +198,7 @@ class Plan:
             "scored_on": self.scored_on,
             "steps": self.steps,
             "batch_size": own.batch_size,
+            "class_weights": self.class_weights,
             "seed": own.seed,
             "precision": keras.config.dtype_policy().name,
             "libraries": f"fracaug_tf {version} ({_own_source()}), TensorFlow {tf.__version__}, "

@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from fracaug_tf.data.corpus import Corpus, Split
 from fracaug_tf.data.sources.entries import some_of
+from fracaug_tf.data.splits import linked_groups
 from fracaug_tf.recipes import Recipe
 from fracaug_tf.recipes.origins import was_chosen_on
+from fracaug_tf.training.plan import Plan
 
 # Takes each line that a command has to say before it trains.
 Announce = Callable[[str], object]
@@ -49,7 +51,9 @@ def describe_split(corpus: Corpus, split: Split) -> str:
     speakers = speakers_of(split.test)
     lines = [f"Clips with fold {split.test_fold} held out: {sizes}"]
     lines[0] += f" (speakers {some_of(speakers, 6)})" * bool(speakers)
-    if unused := len(corpus) - sum(map(len, parts.values())):
+    groups = linked_groups(corpus.speakers, corpus.sources)
+    held_out = np.isin(corpus.rows, [*split.validation.rows, *split.test.rows])
+    if unused := np.sum(np.isin(groups, groups[held_out]) & ~held_out):
         lines.append(f"  Left out {unused} that share a speaker or recording with held-out ones")
     for name, part in parts.items():
         if len(part) and len(absent := np.setdiff1d(corpus.labels, part.labels)):
@@ -60,6 +64,13 @@ def describe_split(corpus: Corpus, split: Split) -> str:
 def about_copies(corpus: Corpus) -> str:
     count = int(corpus.is_copy.sum())
     return f"Left out {count} augmented copies, so that the baseline has none" * bool(count)
+
+
+def about_weights(plan: Plan) -> str:
+    if not (weights := plan.class_weights):
+        return ""
+    named = zip(plan.split.train.class_names, weights, strict=True)
+    return f"Class weights: {some_of(f'{name} {weight:.3g}' for name, weight in named)}"
 
 
 def describe_device() -> str:

@@ -10,6 +10,8 @@ import numpy as np
 
 from fracaug_tf import progress
 from fracaug_tf.layers import AudioLayer
+from fracaug_tf.models.building import is_compact
+from fracaug_tf.models.muon import Muon
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Pipeline, Plan
 
@@ -25,7 +27,12 @@ class Result:
 
 
 def new_network(plan: Plan, batches: Batches) -> keras.Model:
-    return plan.network(batches.moments(plan.pipeline(banks=False), plan.split.train))
+    """Also reads the clips, so that a bad file shows before anything is written."""
+    pipeline = plan.pipeline(banks=False)
+    if is_compact(plan.schedule.model):
+        batches.feed(pipeline.fixed)
+        return plan.network()
+    return plan.network(batches.moments(pipeline, plan.split.train))
 
 
 def run(
@@ -41,13 +48,21 @@ def run(
 
     Args:
         network: From `new_network`, for a caller that needs it first.
-        curves: Scores the validation clips after every epoch.
+        curves: After every epoch, scores the validation clips and logs a line.
         fit_options: For `keras.Model.fit`.
     """
     pipeline = plan.pipeline()
     network = network or new_network(plan, batches)
     history = _fit(plan, batches, pipeline, network, curves, description, fit_options)
     return Result(pipeline.plain, network, history, score(plan, batches, pipeline, network))
+
+
+def _status(logs: dict[str, float]) -> str:
+    return "; ".join(
+        f"{title}loss {logs[key + 'loss']:.3f}, accuracy {logs.get(key + 'accuracy', 0):.1%}"
+        for key, title in (("", ""), ("val_", "validation "))
+        if key + "loss" in logs
+    )
 
 
 def _fit(
@@ -59,19 +74,27 @@ def _fit(
     description: str,
     options: dict[str, Any],
 ) -> keras.callbacks.History:
-    # keras-tuner's Hyperband resumes part-way.
+    # A killed run resumes part-way, and so does keras-tuner's Hyperband.
     done = min(options.get("initial_epoch", 0) * plan.steps_per_epoch, plan.steps)
     validation, counted = plan.split.validation, itertools.count(done + 1)
     dataset = batches.augmented(plan, pipeline, done)
-    with progress.bar(description, plan.steps - done) as advance:
+    if isinstance(optimizer := network.optimizer, Muon):
+        optimizer.steps = int(optimizer.iterations) + plan.steps - done
+    with progress.bar(description, plan.steps) as advance:
+        advance(done)
 
-        def after_step(*_: Any, **__: Any) -> None:
-            advance(1)
+        def after_step(_: int, logs: dict[str, float]) -> None:
+            advance(1, status=_status(logs))
             if next(counted) >= plan.steps:
                 network.stop_training = True
 
+        def after_epoch(epoch: int, logs: dict[str, float]) -> None:
+            if curves:
+                step = min((epoch + 1) * plan.steps_per_epoch, plan.steps)
+                progress.log(f"Step {step:,} of {plan.steps:,}: {_status(logs)}")
+
         own = [
-            keras.callbacks.LambdaCallback(on_train_batch_end=after_step),
+            keras.callbacks.LambdaCallback(on_train_batch_end=after_step, on_epoch_end=after_epoch),
             keras.callbacks.TerminateOnNaN(),
         ]
         history = network.fit(
@@ -84,7 +107,10 @@ def _fit(
             | {"callbacks": [*own, *(options.get("callbacks") or ())]},
         )
     if not np.isfinite(history.history.get("loss", 0)).all():
-        raise ValueError("Training diverged: the loss is not finite. Weaken the recipe.")
+        raise ValueError(
+            "Training diverged: the loss is not finite. Weaken the recipe, or lower the learning "
+            "rate."
+        )
     return history
 
 
@@ -92,6 +118,7 @@ def score(plan: Plan, batches: Batches, pipeline: Pipeline, network: keras.Model
     """Accuracy, weighted F1 and the confusion matrix, whose rows are the true classes.
 
     For uneven classes it adds the mean of their recalls, and what the commonest alone would score.
+    `wrong` holds the places of the clips that were missed.
     """
     from sklearn import metrics
 
@@ -106,5 +133,13 @@ def score(plan: Plan, batches: Batches, pipeline: Pipeline, network: keras.Model
         "weighted_f1": float(f1),
         "balanced_accuracy": float(np.mean(right[clips > 0] / clips[clips > 0])),
         "majority_accuracy": float(clips.max() / clips.sum()),
+        "recall_per_class": {
+            part.class_names[n]: float(right[n] / clips[n]) for n in np.flatnonzero(clips)
+        },
+        "accuracy_per_speaker": {
+            part.speaker_names[n]: float(np.mean((guesses == part.labels)[part.speakers == n]))
+            for n in np.unique(part.speakers[part.speakers >= 0])
+        },
         "confusion": confusion.tolist(),
+        "wrong": np.flatnonzero(guesses != part.labels).tolist(),
     }

@@ -46,8 +46,8 @@ def test_redirected_output_may_hold_any_letter(tmp_path):
 @pytest.mark.slow
 def test_tune_then_train_then_predict(tones, tmp_path):
     steps = [
-        ("tune", tones, "--trials", 1, "--epochs", 1, "--range", "fractional_mel.alpha=-0.1,0.1"),
-        ("train", tones, "--recipe", "runs/tune/recipe.yaml", "--epochs", 1),
+        ("tune", tones, "--trials", 1, "--epochs", 1, "--range", "mel_warp.alpha=-0.1,0.1"),
+        ("train", tones, "--recipe", "runs/tune/recipe.yaml", "--epochs", 1, "--validation"),
         ("predict", "runs/train-1/model.keras", tones / "low/s0/0.wav", "--top", 3),
     ]
     tuned, trained, predicted = results = [fracaug(*step, cwd=tmp_path) for step in steps]
@@ -68,6 +68,8 @@ def test_tune_then_train_then_predict(tones, tmp_path):
         assert said in tuned.stdout and trained.stdout.index(said) < trained.stdout.index(
             "Held-out"
         )
+    assert "Step 2 of 2: loss " in trained.stderr and "\x1b" not in trained.stderr
+    assert "Recall per class: " in trained.stdout and "Accuracy per speaker: s" in trained.stdout
     assert set(predicted.stdout.split("\t")[1::2]) == {"low", "middle", "high"}
 
 
@@ -77,7 +79,7 @@ def test_tune_then_train_then_predict(tones, tmp_path):
         (("train", "nowhere"), "no folder or manifest at nowhere"),
         (("train", "--recipe", "fractionl"), "Did you mean 'fractional'"),
         (("train", "."), "bad.wav"),
-        (("tune", "--range", "fractional_mel.alpha=0.3,0.1"), "low end first"),
+        (("tune", "--range", "mel_warp.alpha=0.3,0.1"), "low end first"),
         (("predict", "a/bad.wav", "a/bad.wav"), "not a whole .keras file"),
     ],
 )
@@ -96,14 +98,14 @@ def test_real_recordings_end_to_end(real_data, tmp_path):
     trained = fracaug(
         "train",
         real_data / "fsdd/manifest.csv",
-        "--recipe",
-        "edaudio",
+        "--steps",
+        400,
         "--out",
         tmp_path / "run",
     )
     assert trained.returncode == 0, trained.stderr
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
-    assert len(metrics["test_speakers"]) == 1 and metrics["accuracy"] > 0.15
+    assert len(metrics["test_speakers"]) == 1 and metrics["accuracy"] > 0.7
     assert (
         fracaug("predict", tmp_path / "run", real_data / "formats/aac.m4a")
         .stdout.split("\t")[1]

@@ -14,8 +14,12 @@ from tests.helpers import contents, fracaug, kill_when, start, tiny_model
 
 # The command's options, a file that shows it is under way, and the one that marks it finished.
 COMMANDS = {
-    "train": ("--recipe none --epochs 8", "fracaug.json", "metrics.json"),
-    "tune": ("--recipe specaugment --trials 2 --epochs 1", "runs/[!.]*.json", "recipe.yaml"),
+    "train": ("--recipe none --epochs 20", "checkpoint.npz", "metrics.json"),
+    "tune": (
+        "--recipe specaugment --trials 2 --epochs 1 --model paper_cnn",
+        "runs/[!.]*.json",
+        "recipe.yaml",
+    ),
     "compare": ("--recipes specaugment --folds 1 --epochs 1", "runs/[!.]*.json", "comparison.json"),
     "augment": ("--recipe time_mask --copies 30", "low/s2/*.wav", "manifest.csv"),
     "prepare": ("--sample-rate 768000", "shard-*", "clips.npz"),
@@ -43,6 +47,7 @@ def test_a_killed_command_resumes(command, tones, tmp_path):
     assert done.returncode == 0 and (out / finished).exists(), done.stderr
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert not list(out.rglob(".partial*"))
+    assert ("Resuming after step" in done.stdout) == (command == "train")
     if command == "augment":
         fa.augment(tones, tmp_path / "whole", "time_mask", copies=30)
         resumed, whole = (contents(folder) for folder in (out, tmp_path / "whole"))

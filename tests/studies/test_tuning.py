@@ -10,7 +10,9 @@ from fracaug_tf.recipes.origins import corpus_for
 from tests.helpers import noise, tiny_model, write_wav
 
 QUICK = {"model": tiny_model, "epochs": 1}
-MASK = {"stages": ["fractional_mask"]}
+MASK = {"stages": [{"fractional_mask": {"alpha": [0, 0.001]}}]}
+# The recipe as given and its challenger on three seeds each, and no augmentation.
+CLOSING_RUNS = 7
 
 
 @pytest.fixture
@@ -27,14 +29,15 @@ def fits(monkeypatch):
 
 @pytest.fixture
 def scored(monkeypatch):
-    """Makes the mask's top alpha the score, and notes the clips scored."""
+    """Makes the score follow the mask's top alpha, and notes the clips scored."""
     seen = set()
 
     def score(plan, batches, pipeline, network):
         seen.update(plan.scored.rows)
         masks = [x for x in pipeline.rest.walk() if isinstance(x, fa.RandomFractionalMask)]
-        accuracy = masks[0].alpha[1] if masks else 0.05
-        return {"accuracy": accuracy, "weighted_f1": accuracy, "confusion": np.eye(3).tolist()}
+        accuracy, clips = min(5 * masks[0].alpha[1], 1) if masks else 0.45, len(plan.scored)
+        scores = {"accuracy": accuracy, "weighted_f1": accuracy, "confusion": np.eye(3).tolist()}
+        return scores | {"wrong": list(range(round(accuracy * clips), clips))}
 
     monkeypatch.setattr("fracaug_tf.training.run.score", score)
     return seen
@@ -68,23 +71,23 @@ def test_the_best_on_validation_wins_and_resumes(corpus, tmp_path, fits, scored,
     options = {"method": method, "trials": 4, "model": tiny_model, "epochs": 3, "out": tmp_path}
     best = fa.tune(corpus, MASK, **options)
     finished = trials(tmp_path)
-    assert len(finished) == count and len(fits) == count + 1 and [] in fits
-    assert best.stages[0].settings["alpha"][1] == max(
-        t["score"] for t in finished if t["epochs"] == 3
+    assert len(finished) == count and len(fits) == count + CLOSING_RUNS and [] in fits
+    assert 5 * best.stages[0].settings["alpha"][1] == pytest.approx(
+        max(t["score"] for t in finished if t["epochs"] == 3), abs=1 / 24
     )
     assert scored == set(corpus.split().validation.rows)
-    assert fa.tune(corpus, MASK, **options) == best and len(fits) == count + 1
+    assert fa.tune(corpus, MASK, **options) == best and len(fits) == count + CLOSING_RUNS
 
 
 def test_the_papers_grid(corpus, fits, scored):
     fa.tune(corpus, {"stages": ["fractional_mel"]}, method="grid", **QUICK)
-    assert sorted(fit[0]["alpha"] for fit in fits if fit) == [
+    assert sorted(fit[0]["alpha"] for fit in fits[:5]) == [
         (-n / 10, n / 10) for n in (5, 4, 3, 2, 1)
     ]
 
 
 def test_no_augmentation_can_win(corpus, fits, scored):
-    best = fa.tune(corpus, MASK, space={"fractional_mask.alpha": (0, 0.04)}, trials=2, **QUICK)
+    best = fa.tune(corpus, MASK, space={"fractional_mask.alpha": (0, 0.01)}, trials=2, **QUICK)
     assert not best.build().is_random
 
 
@@ -94,9 +97,9 @@ def test_a_changed_search_reuses_nothing_and_a_longer_one_extends(corpus, tmp_pa
         space = {"fractional_mask.alpha": bounds}
         return fa.tune(corpus, MASK, space=space, trials=count, out=tmp_path, **QUICK, **options)
 
-    search((0.1, 0.2), 2)
-    search((0.1, 0.2), 3)
-    assert len(fits) == 4
+    search((0.2, 0.3), 2)
+    search((0.2, 0.3), 3)
+    assert len(fits) == 3 + CLOSING_RUNS
     with pytest.raises(FileExistsError, match="different search"):
         search((0.5, 0.6), 2)
     low, high = search((0.5, 0.6), 2, overwrite=True).stages[0].settings["alpha"]
@@ -127,6 +130,7 @@ def test_a_search_whose_trials_all_fail_is_an_error(corpus, tmp_path):
             "Did you mean 'fractional_mel.alpha'",
         ),
         ("fractional", {"space": {"fractional_mel.alpha": (0, 1)}}, "-0.5 to 0.5"),
+        ("fractional", {"method": "stepwise", "space": {"a.b": (0, 1)}}, "takes no ranges"),
         ("fractional", {"method": "bayes"}, "Did you mean 'bayesian'"),
     ],
 )
@@ -227,4 +231,4 @@ def test_studies_leave_augmented_copies_out(tones, tmp_path, monkeypatch, scored
     )
     fa.tune(tmp_path, {"stages": ["gain"]}, trials=1, **QUICK)
     fa.compare(tmp_path, ["specaugment"], folds=[1], **QUICK)
-    assert copies == [0] * 4
+    assert len(copies) > 4 and not any(copies)

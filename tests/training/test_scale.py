@@ -147,7 +147,7 @@ def test_a_chief_and_workers_finish_after_a_worker_is_killed(tones, tmp_path, tm
         place = {"KERASTUNER_ORACLE_IP": "127.0.0.1", "KERASTUNER_ORACLE_PORT": port}
         # Some of these widths do not fit, so some trials fail on a worker.
         options = ["--recipe", recipe, "--range", "frequency_mask.width_hz=100,1600"]
-        options += ["--trials", 5, "--epochs", 2, "--out", tmp_path]
+        options += ["--trials", 5, "--epochs", 2, "--model", "paper_cnn", "--out", tmp_path]
         return start("tune", tones, *options, KERASTUNER_TUNER_ID=name, **place)
 
     processes = [launch("chief")]

@@ -9,7 +9,8 @@ import pytest
 import tensorflow as tf
 
 import fracaug_tf as fa
-from fracaug_tf.models.papers import MODELS, HashedDropout
+from fracaug_tf.models.building import MODELS
+from fracaug_tf.models.papers import HashedDropout
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule
 from fracaug_tf.training.run import new_network, run
@@ -143,7 +144,7 @@ def test_a_users_outputs_and_loss_are_kept(corpus, activation, loss, expected, s
         model.compile(keras.optimizers.SGD(0.0), loss)
         return model
 
-    result, validation = fa.train(corpus, model=build, steps=1), corpus.split().validation
+    result, validation = fa.train(corpus, "none", model=build, steps=1), corpus.split().validation
     outputs = result.model(np.stack([audio for audio, _ in validation.waveforms()])).numpy()
     assert np.allclose(outputs.sum(axis=1), 1) == sums_to_one
     reported = result.metrics["history"]["val_loss"][0]
@@ -183,7 +184,7 @@ def test_statistics_come_from_clean_training_clips_decoded_once(corpus, monkeypa
         "fracaug_tf.data.files.read_spans", lambda *a: decoded.append(a[0]) or read(*a)
     )
     for name in ("fractional", "none"):
-        network = new_network(Plan(split, fa.load_recipe(name)), batches)
+        network = new_network(Plan(split, fa.load_recipe(name), Schedule("paper_cnn")), batches)
         standard = network.layers[1](features).numpy()
         assert standard.mean() == pytest.approx(0, abs=1e-3) and standard.std() == pytest.approx(
             1, abs=1e-3
@@ -233,11 +234,11 @@ def test_clean_steps_end_the_training_and_take_at_most_half(corpus, first_epoch,
     assert loud == [True] * loud_epochs + [False] * (8 - first_epoch - loud_epochs)
 
 
-def test_only_a_long_run_is_augmented_by_default(corpus, monkeypatch):
-    monkeypatch.setattr("fracaug_tf.training.train.AUGMENT_FROM_STEPS", 4)
-    short, long = (fa.train(corpus, model=tiny_model, steps=n).metrics for n in (3, 4))
-    assert (short["recipe"], long["recipe"]) == ("none", "recommended")
-    assert "off under 4 steps" in short["recipe_reason"]
+@pytest.mark.slow
+def test_even_a_short_run_is_augmented_by_default_and_trains_on_all_but_the_test_fold(corpus):
+    metrics = fa.train(corpus, steps=3).metrics
+    assert (metrics["recipe"], metrics["model"]) == ("recommended", "compact_cnn")
+    assert metrics["clips"] == {"train": 60, "validation": 0, "test": 12}
 
 
 @pytest.mark.slow

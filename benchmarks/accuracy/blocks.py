@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import itertools
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -61,7 +60,8 @@ class Block(NamedTuple):
         return [Run(self.dataset, self.model, holds, fold, 0, self.steps) for fold in self.folds]
 
     def jobs(self):
-        return itertools.chain(*(((name, run) for run in self.runs(name)) for name in self.recipes))
+        """The recipes go ahead of their baseline."""
+        return [(name, run) for name in reversed(self.recipes) for run in self.runs(name)]
 
 
 def _default(dataset, recipes=("none", "recommended"), folds=FIVE_FOLDS):

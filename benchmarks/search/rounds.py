@@ -268,13 +268,30 @@ ROUNDS["digits"] = Round(
     {"fsdd_small": (range(7, 9), 12), "fsdd": (range(1, 3), 12)},
 )
 
-ROUNDS["mixing"] = Round(
-    changed(SOUNDS, {"training": {"steps": 600}}),
-    method("mixup", labels={}, off=None, audio={"keep_labels": True})
-    | method("shift", on={}, roll={"fraction": about(0.5)})
+FINE = {"features": {"max_frames": 256}, "recipe": {"ripple": None}}
+SHARED = (
+    {"texture": {"plain": {}, "wide": network(branches={"texture": {"stem": WIDE_STEM}})}}
+    | vary("network", "floor_db", 50, 40)
     | vary("network", "joint", None, True)
-    | method("warp", mild={}, strong={"alpha": about(0.1)})
-    | method("mask", off=None, on={"alpha": (0, 0.03), "normalize": False, **HALF})
-    | CROP,
-    {"esc10_small": (range(11, 16), 12)},
+    | vary("training", "clean", 0.1, 0.25)
+    | method("mixup", labels={}, audio={"keep_labels": True})
+    | method("shift", on={}, roll={"fraction": about(0.5)})
+    | CROP
+)
+# Whether digits gain by the shorter window or by its shorter hop.
+FRAMING = {
+    "framing": {
+        "short window": {"features": {"window_seconds": 0.02}},
+        "short hop": {"features": {"overlap": 4}},
+    }
+}
+ROUNDS["fine_speech"] = Round(
+    changed(SPEECH, FINE, {"training": {"steps": 600}}),
+    FRAMING | SHARED,
+    {"fsdd_small": (range(9, 11), 12)},
+)
+ROUNDS["fine_sounds"] = Round(
+    changed(SOUNDS, FINE, {"training": {"steps": 300}}),
+    vary("features", "window_seconds", 0.04, 0.02) | SHARED,
+    {"esc10_small": (range(11, 15), 12), "urban": (range(2, 3), 12)},
 )

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from benchmarks.search import networks, tasks
 from benchmarks.search.methods import METHODS
-from benchmarks.search.muon import Muon
+from fracaug_tf.models.muon import Muon
 
 # Each layer is called once for this many rows, which spreads the cost of the call.
 _ROWS = 128
@@ -41,31 +41,33 @@ def _batches(mel, labels, layers, seed, *, steps, batch, clean=0, **_):
             yield fields["audio"][start : start + batch], fields["labels"][start : start + batch]
 
 
-def _schedule(steps):
-    """Each step's share of the learning rate: a tenth of warm-up, then a cosine."""
-    done = (np.arange(steps) + 0.5) / steps
-    return np.where(done < 0.1, done / 0.1, (1 + np.cos(np.pi * (done - 0.1) / 0.9)) / 2)
+def _optimizer(steps, learning_rate, weight_decay, muon):
+    if muon:
+        return Muon(learning_rate, steps, weight_decay)
+    rates = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - steps // 10, warmup_target=learning_rate, warmup_steps=steps // 10
+    )
+    adamw = keras.optimizers.AdamW(rates, weight_decay=weight_decay)
+    adamw.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+    return adamw
 
 
 def _fit(model, batches, *, steps, learning_rate, weight_decay, smoothing, muon=False, **_):
     """Returns the CPU seconds of the steps, without the tracing and compiling in the first."""
-    optimizer = (Muon if muon else keras.optimizers.AdamW)(learning_rate, weight_decay=weight_decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+    optimizer = _optimizer(steps, learning_rate, weight_decay, muon)
     optimizer.build(model.trainable_variables)
 
     @tf.function(autograph=False)
-    def step(mel, labels, rate):
-        optimizer.learning_rate.assign(rate)
+    def step(mel, labels):
         targets = labels * (1 - smoothing) + smoothing / labels.shape[1]
         with tf.GradientTape() as tape:
             loss = -tf.reduce_mean(tf.reduce_sum(targets * model(mel, training=True), axis=1))
         optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
-    first, *rates = map(tf.constant, np.float32(learning_rate * _schedule(steps)))
-    step(*next(batches), first)
+    step(*next(batches))
     start = time.process_time()
-    for rate in rates:
-        step(*next(batches), rate)
+    for _ in range(steps - 1):
+        step(*next(batches))
     return time.process_time() - start
 
 

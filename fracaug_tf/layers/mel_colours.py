@@ -11,10 +11,8 @@ from fracaug_tf.layers.gain import GAIN_DB
 from fracaug_tf.layers.mel_levels import MelLevelLayer
 from fracaug_tf.layers.mixing import sample_partner
 from fracaug_tf.layers.noise import SNR_DB
-from fracaug_tf.layers.settings import Range, Span
+from fracaug_tf.layers.settings import Number, Range, Span
 from fracaug_tf.ops import mel_levels
-
-_CURVE_POINTS, _RIPPLE_POINTS = 5, 6
 
 
 @register("mel_equalizer")
@@ -22,40 +20,34 @@ class RandomMelEqualizer(MelLevelLayer):
     """Colours a Mel spectrogram with a smooth curve, as another microphone would.
 
     Args:
-        gain_db: Drawn at five evenly spaced bands, with straight lines between.
-        ripple_db: Added to that, and changing along the clip: drawn at six times by six bands.
+        gain_db: Drawn at evenly spaced bands, with straight lines between.
+        num_points: The number of those bands.
         log: As in `RandomMelGain`.
 
     Example:
-        >>> float(fa.RandomMelEqualizer(6, ripple_db=0)(np.zeros((100, 64)), training=True)[0, 0])
+        >>> float(fa.RandomMelEqualizer(6)(np.zeros((100, 64)), training=True)[0, 0])
         6.0
     """
 
-    rules = {"gain_db": GAIN_DB, "ripple_db": GAIN_DB}
+    rules = {"gain_db": GAIN_DB, "num_points": Number(2, 64, whole=True)}
 
     def __init__(
         self,
         gain_db: Span = (-8.0, 8.0),
-        ripple_db: Span = (-6.0, 6.0),
+        num_points: int = 5,
         *,
         log: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(log, **kwargs)
-        self.configure(gain_db=gain_db, ripple_db=ripple_db)
+        self.configure(gain_db=gain_db, num_points=num_points)
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
-        return {
-            "gain_db": draws.uniform("gain_db", self.gain_db, _CURVE_POINTS),
-            "ripple_db": draws.uniform("ripple_db", self.ripple_db, _RIPPLE_POINTS**2),
-        }
+        return {"gain_db": draws.uniform("gain_db", self.gain_db, self.num_points)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
-        grid = tf.reshape(parameters["ripple_db"], [-1, _RIPPLE_POINTS, _RIPPLE_POINTS])
-        curve = mel_levels.over_bands(parameters["gain_db"], batch["audio"])[:, None]
-        return self.gained(
-            batch, curve + mel_levels.surface(grid, batch["audio"], batch["lengths"])
-        )
+        curve = mel_levels.over_bands(parameters["gain_db"], batch["audio"])
+        return self.gained(batch, curve[:, None])
 
 
 @register("mel_noise")

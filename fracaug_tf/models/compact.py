@@ -11,7 +11,7 @@ MOST_BANDS = 64
 _RANGE_DB, _DB_PER_UNIT = 50.0, 20.0
 _TEMPORAL_WIDTH, _TEXTURE_WIDTH = 64, 128
 # Channels, kernel, and the strides in time and frequency.
-_TEXTURE = ((16, 5, (2, 2)), (32, 3, (2, 2)), (48, 3, (2, 1)), (64, 3, (1, 2)))
+_TEXTURE = ((24, 5, (2, 2)), (48, 3, (2, 2)), (96, 3, (2, 1)), (128, 3, (1, 2)))
 # Whatever Keras's global setting is.
 _LAST = {"data_format": "channels_last"}
 
@@ -61,11 +61,14 @@ class FusedBatchNormalization(layers.BatchNormalization):
             return super().call(inputs, training=training, mask=mask)
         is_image = len(inputs.shape) == 4
         outputs, *moments = tf.compat.v1.nn.fused_batch_norm(
-            inputs if is_image else inputs[:, None], self.gamma, self.beta, epsilon=self.epsilon
+            inputs if is_image else tf.expand_dims(inputs, 1),
+            self.gamma,
+            self.beta,
+            epsilon=self.epsilon,
         )
         for moving, value in zip((self.moving_mean, self.moving_variance), moments, strict=True):
             moving.assign(self.momentum * moving + (1 - self.momentum) * value)
-        return outputs if is_image else outputs[:, 0]
+        return outputs if is_image else tf.squeeze(outputs, 1)
 
 
 @_stored

@@ -7,7 +7,6 @@ from fracaug_tf.ops.levels import db_to_amplitude
 from fracaug_tf.ops.mel import power_to_db
 from fracaug_tf.ops.patches import clip_mean
 from fracaug_tf.ops.tensors import Size, as_float, dim, dims, per_example, settled, valid_steps
-from fracaug_tf.ops.xla import matmul
 
 SILENCE_DB = -100.0
 # The deviation of noise from frame to frame, in the narrow lowest band and in the highest.
@@ -29,25 +28,16 @@ def as_power(mel: tf.Tensor, lengths: tf.Tensor, log: bool) -> tf.Tensor:
     return tf.where(valid & ~_is_silent(mel), db_to_amplitude(2 * mel), 0.0)
 
 
-def _joining(count: int, steps: tf.Tensor, spans: Size) -> tf.Tensor:
-    """`(..., count, steps)` weights that join `count` even points over each span by lines."""
-    place = as_float(steps) * (count - 1) / as_float(tf.maximum(spans - 1, 1))[..., None]
-    return tf.maximum(1 - tf.abs(place[..., None, :] - as_float(tf.range(count))[:, None]), 0.0)
-
-
 def envelope(points: tf.Tensor, lengths: Size, steps: tf.Tensor) -> tf.Tensor:
     """`(..., steps)` straight lines through points spread evenly over `lengths` steps."""
-    return tf.reduce_sum(points[..., None] * _joining(points.shape[-1], steps, lengths), axis=-2)
+    count = points.shape[-1]
+    place = as_float(steps) * (count - 1) / as_float(tf.maximum(lengths - 1, 1))[..., None]
+    weights = tf.maximum(1 - tf.abs(place[..., None, :] - as_float(tf.range(count))[:, None]), 0.0)
+    return tf.reduce_sum(points[..., None] * weights, axis=-2)
 
 
 def over_bands(points: tf.Tensor, mel: tf.Tensor) -> tf.Tensor:
     return envelope(points, dim(mel, 3), tf.range(dim(mel, 3)))
-
-
-def surface(grid: tf.Tensor, mel: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    """`(batch, frames, bands)` straight lines through a `(batch, times, places)` grid."""
-    in_time = _joining(grid.shape[1], tf.range(dim(mel, 2)), lengths)
-    return matmul(tf.linalg.matrix_transpose(in_time), over_bands(grid, mel))
 
 
 def gain(mel: tf.Tensor, lengths: tf.Tensor, db: tf.Tensor, log: bool) -> tf.Tensor:

@@ -53,20 +53,21 @@ _PAPER_MASK = _mask(alpha=PAPER_ALPHAS["fractional_mask"], num_alphas=5)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "none": {"stages": []},
-    # docs/accuracy.md says how this was chosen, and what it gains.
+    # benchmarks/search chose this, and docs/accuracy.md says what it gains.
     "recommended": {
         "clean_share": 0.1,
         "stages": [
-            "mel_warp",
-            "mel_tempo",
-            {"mel_shift": {"into_padding": True}},
-            {"mel_mix_style": {"probability": 0.5}},
-            "mel_equalizer",
-            {"mel_noise": {"probability": 0.6}},
+            {"mel_warp": {"alpha": [-0.05, 0.05]}},
+            {"mel_tempo": {"rate": [0.75, 1.3], "wander_octaves": 0.6}},
+            {"mel_shift": {"fraction": [-0.1, 0.3], "into_padding": True}},
+            {"mel_mix_style": {"share": [0, 0.8], "probability": 0.5}},
+            {"mel_equalizer": {"gain_db": [-8, 8]}},
+            {"mel_noise": {"snr_db": [10, 50], "tilt_db": [-25, 25], "probability": 0.6}},
             {
                 "specaugment": {
                     "num_time_masks": 1,
                     "num_frequency_masks": 1,
+                    "time_fraction": [0, 0.1],
                     "frequency_fraction": [0, 0.15],
                 }
             },

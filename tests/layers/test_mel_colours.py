@@ -1,7 +1,6 @@
 import keras
 import numpy as np
 import pytest
-from scipy.interpolate import RegularGridInterpolator
 
 import fracaug_tf as fa
 from tests.helpers import db, noise, run_layer, tone
@@ -16,10 +15,7 @@ def mel(audio, log=True):
 def test_the_equalizer_joins_its_points():
     result, drawn = run_layer(fa.RandomMelEqualizer(), np.zeros((51, 41), np.float32))
     curve = np.interp(np.arange(41), np.linspace(0, 40, 5), drawn["gain_db"])
-    grid = RegularGridInterpolator(
-        (np.linspace(0, 50, 6), np.linspace(0, 40, 6)), drawn["ripple_db"].reshape(6, 6)
-    )
-    np.testing.assert_allclose(result, curve + grid(tuple(np.indices((51, 41)))), atol=1e-4)
+    np.testing.assert_allclose(result, np.tile(curve, (51, 1)), atol=1e-4)
 
 
 @pytest.mark.parametrize("log", [True, False])

@@ -89,7 +89,7 @@ def test_a_function_that_holds_the_network_gives_it_plain_decibels(corpus):
 @pytest.mark.parametrize("seconds", [0.1, 1, 10])
 def test_its_features_are_small_and_have_no_empty_band(rate, seconds):
     transform, mel = fa.Recipe().build(sample_rate=rate, seconds=seconds, compact=True).layers
-    assert 40 <= transform.output_steps(round(rate * seconds)) <= 128
+    assert 40 <= transform.output_steps(round(rate * seconds)) <= 256
     assert mel.num_mels <= 64 and not mel.scale(None).empty_bands()
 
 

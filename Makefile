@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 PYTEST = -m pytest -q -n 2 --dist loadfile
+DEMO = --clips-per-class 5 --overwrite
 
 .PHONY: demo test test-slow lint test-real test-oldest test-install bench docs
 
@@ -21,8 +22,8 @@ PYTEST = -m pytest -q -n 2 --dist loadfile
 	touch $@
 
 demo: .venv/.demo
-	$(BIN)/fracaug tune --trials 3 --epochs 8 --out runs/demo-tune --overwrite
-	$(BIN)/fracaug train --recipe runs/demo-tune/recipe.yaml --out runs/demo --overwrite
+	$(BIN)/fracaug tune $(DEMO) --steps 60 --range mel_warp.alpha=-0.2,0.2 --trials 3 --out runs/demo-tune
+	$(BIN)/fracaug compare $(DEMO) --steps 300 --folds 5 --out runs/demo
 
 test: .venv/.dev
 	$(BIN)/python $(PYTEST) -m "not real_data and not install and not slow"

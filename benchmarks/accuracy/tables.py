@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import averaging, blocks
+from benchmarks.accuracy import blocks
 from benchmarks.speed.report import fill, table
 from fracaug_tf.studies.report import BASELINE, summarise
 
 PAGE = Path("docs/accuracy.md")
 _SCORES = ["Recipe", "Accuracy %", "Weighted F1 %", "Gain", "p (Holm)", "Verdict"]
+_MISSING = "not run"
 # The paper's ten-fold accuracies. It trained each set for the same epochs.
 _PAPER = {
     "log_mel": {"none": 64.8, "paper_mask": 65.8, "paper_warp": 69.4, "paper_3_3": 70.3},
@@ -18,6 +19,14 @@ _PAPER = {
     "dense_256": {"none": 66.3, "paper_3_3": 71.4},
     "resnet18": {"none": 62.0, "paper_3_3": 68.1},
 }
+# Each block's title, and the folds whose scores played no part in choosing the defaults.
+_DEFAULTS = {
+    "fsdd": ("FSDD", ("1", "4")),
+    "esc10": ("ESC-10", ("4", "5")),
+    "urbansound8k": ("UrbanSound8K", ("10",)),
+    "fsdd_10": ("FSDD, 10 clips per class", ("1", "4")),
+    "esc10_5": ("ESC-10, 5 clips per class", ("4", "5")),
+}
 
 
 def _rows(name, done):
@@ -25,67 +34,60 @@ def _rows(name, done):
     block = blocks.BLOCKS[name]
     share = {"test_share": 1 / 2 if block.dataset == "urbansound8k" else 1 / 4}
     runs = [
-        run._asdict()
-        | done[run]
-        | share
-        | ({"recipe": BASELINE} if run.recipe == block.recipes[0] else {})
-        for run in block.runs()
+        run._asdict() | done[run] | share | {"recipe": own if number else BASELINE}
+        for number, own in enumerate(block.recipes)
+        for run in block.runs(own)
     ]
     rows = zip(block.recipes, summarise(runs, ()).rows(), strict=True)
     return [[f"`{recipe}`", *scores] for recipe, (_, *scores) in rows]
 
 
-def _by_block(names, done):
-    return [
-        [f"`{name}`", f"{blocks.BLOCKS[name].steps:,}", *row]
-        for name in names
-        for row in _rows(name, done)
-    ]
-
-
 def _beside_the_paper(done):
     rows = [
-        [*row, _PAPER[row[0].strip("`")][row[2].strip("`").removesuffix("_bands")]]
-        for row in _by_block(_PAPER, done)
+        [f"`{name}`", f"{blocks.BLOCKS[name].steps:,}", *row, theirs[recipe.removesuffix("_bands")]]
+        for name, theirs in _PAPER.items()
+        for recipe, row in zip(blocks.BLOCKS[name].recipes, _rows(name, done), strict=True)
     ]
     return table(["Block", "Steps", *_SCORES, "Paper"], rows)
 
 
-def _by_fold(done):
-    runs, rows = blocks.BLOCKS["recommended"].runs(), []
-    groups = {"1": "1", "2": "2", "10, not used to choose": "10", "All three": "1 2 10"}
-    for title, folds in groups.items():
-        plain, augmented = (
-            100
-            * np.mean(
-                [done[r]["accuracy"] for r in runs if r.recipe == n and r.fold in folds.split()]
-            )
-            for n in ("none", "recommended")
+def _mean(name, recipe, done, score="accuracy", folds=None):
+    """In percent. It is NaN until every fold has been run."""
+    runs = [run for run in blocks.BLOCKS[name].runs(recipe) if not folds or run.fold in folds]
+    return 100 * np.mean([done[run][score] if run in done else np.nan for run in runs])
+
+
+def _shown(value, form=".1f"):
+    return _MISSING if np.isnan(value) else format(value, form)
+
+
+def _default(done):
+    rows = []
+    for name, (title, unused) in _DEFAULTS.items():
+        plain, augmented = (_mean(name, recipe, done) for recipe in ("none", "recommended"))
+        *_, gain, _, verdict = [""] * 3 if np.isnan(plain + augmented) else _rows(name, done)[1]
+        cut = "" if np.isnan(plain + augmented) else f"{(augmented - plain) / (100 - plain):.0%}"
+        apart = (_shown(_mean(name, own, done, folds=unused)) for own in ("none", "recommended"))
+        rows.append([title, _shown(plain), _shown(augmented), gain, verdict, cut, *apart])
+    head = ["Data", "`none` %", "`recommended` %", "Gain", "Verdict", "Errors cut"]
+    return table([*head, "Unseen folds: `none` %", "`recommended` %"], rows)
+
+
+def _stressed(done):
+    rows = []
+    for name, (title, _) in _DEFAULTS.items():
+        clean, *others = (
+            _mean(name, "recommended", done, s) for s in ("accuracy", *blocks.SCORES[2:])
         )
-        gains = f"{augmented - plain:+.1f}", f"{augmented / plain - 1:+.1%}"
-        rows.append([title, f"{plain:.1f}", f"{augmented:.1f}", *gains])
-    return table(["Test fold", "`none` %", "`recommended` %", "Gain", "Relative"], rows)
-
-
-def _averaged():
-    scores, rows = (
-        np.genfromtxt(averaging.RESULTS, delimiter=",", names=True, dtype=None, encoding="utf-8"),
-        [],
-    )
-    for recipe in np.unique(scores["recipe"]):
-        own = scores[scores["recipe"] == recipe]
-        rows.append([f"`{recipe}`", *(f"{100 * own[view].mean():.1f}" for view in averaging.VIEWS)])
-    return table(["Trained with", "Plain %", "Five warps %", "Three masks %"], rows)
+        rows.append([title, *(_shown(round(other - clean, 1) + 0, "+.1f") for other in others)])
+    return table(["Data", "20 dB quieter", "Scaled as int16", "Moved in time", "Hiss"], rows)
 
 
 def write(page=PAGE):
     done = blocks.finished()
-    preset = ("recommended", "esc10_long", "esc10", "esc10_brief", "fsdd")
     tables = {
-        "folds": _by_fold(done),
-        "recommended": table(["Block", "Steps", *_SCORES], _by_block(preset, done)),
-        "fractional": table(_SCORES, _rows("fractional_part", done)),
-        "averaging": _averaged(),
+        "default": _default(done),
+        "stressed": _stressed(done),
         "paper": _beside_the_paper(done),
         "speech": table(_SCORES, _rows("speech", done)),
     }

@@ -29,6 +29,8 @@ _FFMPEG_OPTIONS = {
     "format_whitelist": "mp3,mov,aac,matroska,wav,w64,ogg,flac,asf,amr,aiff,au,caf,wv,ape,tta,"
     "ac3,eac3,avi,flv,mpeg,mpegts,nistsphere,voc,ircam"
 }
+# Before version 19, which has no such option, PyAV refuses a file whose tags are not UTF-8.
+_ANY_TAGS = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 # Streaming writers put a size near 2 or 4 GB in a header that they cannot go back to.
 _PLACEHOLDER_BYTES = 0x7000_0000
 _SIZE_COMPLAINT = re.compile(
@@ -125,7 +127,7 @@ def _ffmpeg_blocks(container: av.container.InputContainer, rate: int) -> Iterato
 
 
 def _ffmpeg_stream(path: Path, stack: contextlib.ExitStack) -> Stream:
-    options = {"options": _FFMPEG_OPTIONS, "metadata_errors": "ignore"}
+    options = {"options": _FFMPEG_OPTIONS, **_ANY_TAGS}
     container = stack.enter_context(av.open(str(path.absolute()), **options))  # type: ignore[call-overload]
     if not container.streams.audio:
         raise ValueError("it has no audio stream")

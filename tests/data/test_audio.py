@@ -190,3 +190,12 @@ def test_writing_turns_down_rather_than_clips(tmp_path):
     np.testing.assert_allclose(
         fa.load_audio(tmp_path / "a.wav")[0], loud / np.abs(loud).max(), atol=4e-5
     )
+
+
+@pytest.mark.oldest
+def test_a_tag_that_is_not_utf_8_changes_nothing(tmp_path):
+    soundfile.write(plain := tmp_path / "plain.mp3", 0.3 * tone(440, 1, 16000), 16000)
+    tag = (b"TAG" + "Café über".encode("latin-1")).ljust(128, b"\0")
+    (tagged := tmp_path / "tagged.mp3").write_bytes(plain.read_bytes() + tag)
+    expected = fa.load_audio(plain)[0]
+    np.testing.assert_allclose(fa.load_audio(tagged)[0][: len(expected)], expected, atol=1e-4)

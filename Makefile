@@ -23,7 +23,7 @@ DEMO = --clips-per-class 5 --overwrite
 
 demo: .venv/.demo
 	$(BIN)/fracaug tune $(DEMO) --steps 60 --range mel_warp.alpha=-0.2,0.2 --trials 3 --out runs/demo-tune
-	$(BIN)/fracaug compare $(DEMO) --steps 300 --folds 5 --out runs/demo
+	$(BIN)/fracaug compare $(DEMO) --steps 200 --folds 5 --out runs/demo
 
 test: .venv/.dev
 	$(BIN)/python $(PYTEST) -m "not real_data and not install and not slow"

@@ -68,9 +68,9 @@ def search(summary: Mapping[str, Any]) -> Figure:
     for number, name in enumerate(names, start=1):
         axes = figure.add_subplot(rows, columns, number)
         band = max(start - noise, 0), min(start + noise, 100)
-        axes.axvspan(*band, color="0.88", label=f"within noise of it (±{noise:.1f} points, 95%)")
         axes.axvline(start, color="black", label="the recipe as given")
-        axes.axvline(none, color="black", linestyle=":", label="no augmentation")
+        axes.axvspan(*band, color="0.88", label=f"within noise of it (±{noise:.1f} points, 95%)")
+        axes.axvline(none, color="C1", linestyle="--", label="no augmentation")
         for row, trial in enumerate(trials):
             places = np.atleast_1d(trial["values"][name] if name else row)
             color, label = ("C3", "the best trial") if trial == best else ("C0", "a trial")

@@ -10,6 +10,12 @@ from tests.helpers import ROOT, noise, read_csv, tone
 
 FOLDER = ROOT / "saved_models"
 STORED = json.loads((ROOT / "tests/stored/saved_models.json").read_text())
+INPUTS = {"esc10": (22050, 110250), "urbansound8k": (22050, 66150), "fsdd": (8000, 5600)}
+CLASS_NUMBERS = {
+    "esc10": lambda row: int(row["path"][:3]) - 1,
+    "urbansound8k": lambda row: int(row["classID"]),
+    "fsdd": lambda row: int(row["label"]),
+}
 
 
 def probe(samples):
@@ -20,13 +26,13 @@ def probe(samples):
 
 
 @pytest.mark.oldest
-@pytest.mark.parametrize(("name", "seconds"), [("esc10", 5), ("urbansound8k", 3)])
-def test_a_model_gives_its_stored_prediction(name, seconds):
-    path = FOLDER / f"{name}.keras"
-    model = fa.load_model(path)
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.keras")), ids=lambda path: path.stem)
+def test_a_model_gives_its_stored_prediction(path):
+    model, name = fa.load_model(path), path.stem
+    rate, samples = INPUTS[name.removesuffix("_compact")]
     assert path.stat().st_size < 2_000_000
-    assert (fa.model_info(model).sample_rate, model.input_shape[1]) == (22050, 22050 * seconds)
-    np.testing.assert_allclose(model(probe(22050 * seconds)), STORED[name], atol=2e-3)
+    assert (fa.model_info(model).sample_rate, model.input_shape[1]) == (rate, samples)
+    np.testing.assert_allclose(model(probe(samples)), STORED[name], atol=2e-3)
     card = " ".join((FOLDER / f"{name}.md").read_text(encoding="utf-8").split())
     assert ", ".join(fa.model_info(model).class_names) in card
 
@@ -35,6 +41,7 @@ def test_a_model_gives_its_stored_prediction(name, seconds):
 @pytest.mark.parametrize(
     ("name", "listing", "pattern", "fold"),
     [
+        ("fsdd", "fsdd/manifest.csv", "fsdd/{path}", "nicolas"),
         ("esc10", "esc10/manifest.csv", "esc10/{path}", "5"),
         (
             "urbansound8k",
@@ -45,11 +52,14 @@ def test_a_model_gives_its_stored_prediction(name, seconds):
     ],
 )
 def test_a_model_scores_what_its_card_says(real_data, name, listing, pattern, fold):
-    rows = [row for row in read_csv(real_data / listing) if row["fold"] == fold]
+    rows = [
+        row for row in read_csv(real_data / listing) if fold == row.get("fold", row.get("speaker"))
+    ]
     # The class numbers come from the data sets' own files, so this checks the order too.
-    truth = [int(row["classID"]) if "classID" in row else int(row["path"][:3]) - 1 for row in rows]
+    truth = [CLASS_NUMBERS[name](row) for row in rows]
     paths = [real_data / pattern.format(**row) for row in rows]
-    predictions = fa.predict(FOLDER / f"{name}.keras", paths)
-    guesses = [np.argmax(list(prediction.probabilities.values())) for prediction in predictions]
-    accuracy = np.mean(np.equal(guesses, truth))
-    assert f"{accuracy:.1%} accuracy" in (FOLDER / f"{name}.md").read_text(encoding="utf-8")
+    assert (models := sorted(FOLDER.glob(f"{name}*.keras")))
+    for model in models:
+        guesses = [np.argmax(list(p.probabilities.values())) for p in fa.predict(model, paths)]
+        accuracy = np.mean(np.equal(guesses, truth))
+        assert f"{accuracy:.1%} accuracy" in model.with_suffix(".md").read_text(encoding="utf-8")

@@ -58,7 +58,8 @@ def test_a_model_scores_what_its_card_says(real_data, name, listing, pattern, fo
     # The class numbers come from the data sets' own files, so this checks the order too.
     truth = [CLASS_NUMBERS[name](row) for row in rows]
     paths = [real_data / pattern.format(**row) for row in rows]
-    assert (models := sorted(FOLDER.glob(f"{name}*.keras")))
+    models = sorted(FOLDER.glob(f"{name}*.keras"))
+    assert models
     for model in models:
         guesses = [np.argmax(list(p.probabilities.values())) for p in fa.predict(model, paths)]
         accuracy = np.mean(np.equal(guesses, truth))

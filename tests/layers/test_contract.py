@@ -74,7 +74,9 @@ def test_a_seed_decides_the_output(layer):
 @pytest.mark.parametrize("name", RANDOM_NAMES)
 def test_probability_and_parameters_are_drawn_per_example(name):
     layer = make(name, probability=0.5)
-    batch = inputs(layer, 256, 60 if is_spectral(layer) else 1600, same=True)
+    # Moves by whole frames need many frames to differ.
+    frames = 1000 if name in ("mel_shift", "mel_crop") else 60
+    batch = inputs(layer, 256, frames if is_spectral(layer) else 1600, same=True)
     result, plain = layer.augment(batch, SEED), layer(batch)
     changed = changed_rows(result, plain)
     assert 0.3 < changed.mean() < 0.62

@@ -32,8 +32,8 @@ def envelope(points: tf.Tensor, lengths: Size, steps: tf.Tensor) -> tf.Tensor:
     """`(..., steps)` straight lines through points spread evenly over `lengths` steps."""
     count = points.shape[-1]
     place = as_float(steps) * (count - 1) / as_float(tf.maximum(lengths - 1, 1))[..., None]
-    weights = tf.maximum(1 - tf.abs(place[..., None, :] - as_float(tf.range(count))[:, None]), 0.0)
-    return tf.reduce_sum(points[..., None] * weights, axis=-2)
+    parts = enumerate(tf.unstack(points, axis=-1))
+    return sum(point[..., None] * tf.maximum(1 - tf.abs(place - n), 0.0) for n, point in parts)
 
 
 def over_bands(points: tf.Tensor, mel: tf.Tensor) -> tf.Tensor:

@@ -43,7 +43,7 @@ def test_shards_hold_the_same_clips_and_splits(corpus, shards):
 
 def test_a_stream_holds_training_clips_only_and_all_of_them(shards):
     split = shards.split()
-    batches = Batches(shards).feed([]).shuffled(split.train.rows, 8, seed=0).take(30)
+    batches = Batches(shards).feed([]).shuffled(split.train.rows, 8, seed=0, skip=0).take(30)
     pairs = [
         pair for b in batches for pair in zip(b["rows"].numpy(), b["passes"].numpy(), strict=True)
     ]

@@ -11,6 +11,7 @@ import pytest
 import typer
 
 import fracaug_tf as fa
+from benchmarks.accuracy import blocks as accuracy_blocks
 from benchmarks.accuracy import tables
 from docs import make_reference
 from fracaug_cli.main import app
@@ -71,3 +72,11 @@ def test_the_accuracy_tables_come_from_the_results(tmp_path, monkeypatch):
     page = shutil.copy(tables.PAGE, tmp_path / "accuracy.md")
     tables.write(page)
     assert page.read_text(encoding="utf-8") == tables.PAGE.read_text(encoding="utf-8"), "make docs"
+
+
+def test_no_recipe_shows_the_scores_of_another(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    done = accuracy_blocks.finished()
+    for block in accuracy_blocks.BLOCKS.values():
+        finished = [runs for runs in map(block.runs, block.recipes) if set(runs) <= done.keys()]
+        assert len({repr([done[run] for run in runs]) for runs in finished}) == len(finished)

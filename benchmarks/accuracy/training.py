@@ -38,9 +38,9 @@ def _train_default(batches, run, recipe):
 
 
 def _train_papers(batches, run, recipe, wanted):
-    schedule = Schedule(run.model, 1, run.steps, seed=run.seed)
+    schedule = Schedule(run.model, epochs=1, steps=run.steps, seed=run.seed)
     plan = Plan(batches.corpus.split(run.fold, validation=False), recipe, schedule)
-    pipeline, scored = plan.pipeline(banks=False), new_network(plan, batches)
+    pipeline, scored = plan.outline, new_network(plan, batches)
     keras.config.set_dtype_policy("mixed_bfloat16")
     network = new_network(plan, batches)
     keras.config.set_dtype_policy("float32")

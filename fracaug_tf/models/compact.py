@@ -7,13 +7,13 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from fracaug_tf.models.papers import CHANNELS_LAST
+
 MOST_BANDS = 64
 _RANGE_DB, _DB_PER_UNIT = 50.0, 20.0
 _TEMPORAL_WIDTH, _TEXTURE_WIDTH = 64, 128
 # Channels, kernel, and the strides in time and frequency.
 _TEXTURE = ((24, 5, (2, 2)), (48, 3, (2, 2)), (96, 3, (2, 1)), (128, 3, (1, 2)))
-# Whatever Keras's global setting is.
-_LAST = {"data_format": "channels_last"}
 
 _stored = keras.saving.register_keras_serializable("fracaug_tf")
 
@@ -82,7 +82,7 @@ class MeanAndDeviation(layers.Layer):
 
 
 def _normalised(layer_class: Any, x: Any, *sizes: Any) -> Any:
-    x = layer_class(*sizes, padding="same", use_bias=False, **_LAST)(x)
+    x = layer_class(*sizes, padding="same", use_bias=False, **CHANNELS_LAST)(x)
     return FusedBatchNormalization(momentum=0.9)(x)
 
 
@@ -91,7 +91,7 @@ def _temporal(levels: Any) -> Any:
     x = layers.Reshape((-1, math.prod(levels.shape[2:])))(levels)
     x = layers.ReLU()(_normalised(layers.Conv1D, x, _TEMPORAL_WIDTH, 1))
     for _ in range(2):
-        x = layers.AveragePooling1D(2, padding="same", **_LAST)(x)
+        x = layers.AveragePooling1D(2, padding="same", **CHANNELS_LAST)(x)
         inner = layers.ReLU()(_normalised(layers.Conv1D, x, _TEMPORAL_WIDTH, 3))
         x = layers.ReLU()(x + _normalised(layers.Conv1D, inner, _TEMPORAL_WIDTH, 3))
     return x

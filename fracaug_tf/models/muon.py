@@ -43,6 +43,7 @@ class Muon(keras.optimizers.Optimizer):
         self._squares = [self.add_variable_from_reference(v, "square") for v in variables]
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        # Despite its name, Keras documents this method for optimisers of your own.
         index, count = self._get_variable_index(variable), ops.cast(self.iterations + 1, "float32")
         mean, square = self._means[index], self._squares[index]
         moved = _MOMENTUM * mean + (1 - _MOMENTUM) * gradient

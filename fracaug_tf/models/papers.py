@@ -14,7 +14,7 @@ _PENALTY = 5e-4
 # The least that survives three unpadded 3x3 convolutions and two 3x3 poolings.
 _SMALLEST_CNN_INPUT = 35
 # Whatever Keras's global setting is.
-_LAST = {"data_format": "channels_last"}
+CHANNELS_LAST = {"data_format": "channels_last"}
 
 
 @keras.saving.register_keras_serializable("fracaug_tf")
@@ -91,17 +91,19 @@ def paper_cnn(
     inputs = keras.Input(input_shape)
     x = AsImage(_SMALLEST_CNN_INPUT)(inputs)
     for channels in (16, 64, 128):
-        x = _penalised(keras.layers.Conv2D, channels, 3, **_LAST)(x)
+        x = _penalised(keras.layers.Conv2D, channels, 3, **CHANNELS_LAST)(x)
         if channels < 128:
-            x = keras.layers.MaxPooling2D(3, **_LAST)(x)
+            x = keras.layers.MaxPooling2D(3, **CHANNELS_LAST)(x)
         x = HashedDropout(0.3)(keras.layers.ReLU()(x))
-    x = keras.layers.GlobalAveragePooling2D(**_LAST)(x)
+    x = keras.layers.GlobalAveragePooling2D(**CHANNELS_LAST)(x)
     x = keras.layers.Dropout(0.5)(_penalised(keras.layers.Dense, dense_units, "relu")(x))
     return keras.Model(inputs, _classify(x, num_classes), name="paper_cnn")
 
 
 def _normalised_convolution(x: Any, channels: int, size: int, stride: int = 1) -> Any:
-    x = _penalised(keras.layers.Conv2D, channels, size, stride, "same", use_bias=False, **_LAST)(x)
+    x = _penalised(
+        keras.layers.Conv2D, channels, size, stride, "same", use_bias=False, **CHANNELS_LAST
+    )(x)
     return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)(x)
 
 
@@ -111,13 +113,13 @@ def resnet18(num_classes: int = 10, *, input_shape: tuple = (None, None)) -> ker
     It maps `(batch, frames, bins)` to probabilities, and starts from random weights.
     """
     inputs = keras.Input(input_shape)
-    x = _penalised(keras.layers.Conv2D, 3, 3, padding="same", **_LAST)(AsImage()(inputs))
+    x = _penalised(keras.layers.Conv2D, 3, 3, padding="same", **CHANNELS_LAST)(AsImage()(inputs))
     x = keras.layers.ReLU()(_normalised_convolution(x, 64, 7, 2))
-    x = keras.layers.MaxPooling2D(3, 2, "same", **_LAST)(x)
+    x = keras.layers.MaxPooling2D(3, 2, "same", **CHANNELS_LAST)(x)
     for channels in (64, 64, 128, 128, 256, 256, 512, 512):
         stride = channels // x.shape[-1]
         shortcut = x if stride == 1 else _normalised_convolution(x, channels, 1, stride)
         x = keras.layers.ReLU()(_normalised_convolution(x, channels, 3, stride))
         x = keras.layers.ReLU()(_normalised_convolution(x, channels, 3) + shortcut)
-    x = keras.layers.GlobalAveragePooling2D(**_LAST)(x)
+    x = keras.layers.GlobalAveragePooling2D(**CHANNELS_LAST)(x)
     return keras.Model(inputs, _classify(x, num_classes), name="resnet18")

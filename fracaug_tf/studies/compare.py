@@ -111,11 +111,16 @@ def compare(
     """
     if equal not in ("steps", "epochs"):
         raise ValueError(f"equal must be 'steps' or 'epochs'. Received {equal!r}.")
-    require_positive(seeds=seeds, epochs=epochs)
-    per_copy = equal == "epochs"
-    epochs = epochs or (Schedule().num_epochs if per_copy else epochs)
+    require_positive(seeds=seeds)
     schedule = Schedule(
-        model, epochs, steps, batch_size, seed, per_copy, None, learning_rate, class_weight
+        model,
+        epochs=epochs,
+        steps=steps,
+        batch_size=batch_size,
+        seed=seed,
+        learning_rate=learning_rate,
+        class_weight=class_weight,
+        papers_length=equal == "epochs",
     )
     named, out = _named_recipes(recipes), None if out is None else Path(out)
     with storage.occupied(out, "compare"):

@@ -52,14 +52,12 @@ class HyperModel(keras_tuner.HyperModel):
         super().__init__()
         self.schedule = Schedule(
             model,
-            epochs,
-            steps,
-            batch_size,
-            seed,
-            False,
-            None,
-            learning_rate,
-            class_weight,
+            epochs=epochs,
+            steps=steps,
+            batch_size=batch_size,
+            seed=seed,
+            learning_rate=learning_rate,
+            class_weight=class_weight,
             trial=True,
         )
         start = load_recipe(recipe)

@@ -4,7 +4,6 @@ The oracle is seeded and its own files are thrown away. What lasts is each finis
 under all that decides it, so a resumed search replays instantly and a changed one cannot match.
 """
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -72,16 +71,12 @@ class Tuner(BaseTuner):
 
     def hits(self, recipe: Recipe, hp: Any, title: str, repeat: int = 0) -> Hits:
         """One run's. A `repeat` takes another seed."""
-        space, most = self.space, self.space.schedule.num_epochs
-        epochs = hp.values.get("tuner/epochs", most)
-        steps = math.ceil(space.plan(recipe).steps * epochs / most)
-        seed = (space.schedule.seed + repeat) % 2**31
-        plan = space.plan(recipe, hp, epochs=epochs, steps=steps, seed=seed)
-        key = repr([recipe.to_data(), [hp.values.get(n) for n in self.model_knobs], steps, seed])
-        if key not in self._runs:
-            wrong = scores_of(plan, space.batches, self.out, title)["wrong"]
-            self._runs[key] = ~np.isin(np.arange(len(plan.scored)), wrong)[None]
-        return self._runs[key]
+        seed = (self.space.schedule.seed + repeat) % 2**31
+        plan = self.space.plan(recipe, hp, first_epochs=hp.values.get("tuner/epochs"), seed=seed)
+        if plan.key not in self._runs:
+            wrong = scores_of(plan, self.space.batches, self.out, title)["wrong"]
+            self._runs[plan.key] = ~np.isin(np.arange(len(plan.scored)), wrong)[None]
+        return self._runs[plan.key]
 
     def run_trial(self, trial: Any) -> dict[str, float]:
         hp = trial.hyperparameters

@@ -26,11 +26,11 @@ from fracaug_tf.training.weights import ClassWeight
 
 def _joined(tuner: Tuner, trials: list[dict[str, Any]], least: float) -> dict[str, Any] | None:
     """A trial of every stage's best single change that scored over `least`, if there are two."""
-    by_stage = {}
+    by_stage, stages = {}, {knob.name: knob.stage for knob in tuner.space.knobs}
     for trial in sorted(trials, key=lambda trial: trial["score"]):
         if trial["score"] > least and "change" in trial:
             (name,) = change = tuner.changes[trial["change"]]
-            by_stage[name.partition(".")[0]] = trial["change"], change
+            by_stage[stages[name]] = trial["change"], change
     if len(by_stage) < 2:
         return None
     names, changes = zip(*by_stage.values(), strict=True)

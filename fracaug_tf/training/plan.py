@@ -3,7 +3,7 @@
 import functools
 import importlib
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +42,20 @@ def require_positive(**counts: int | None) -> None:
 class Schedule:
     """How to train, apart from the data and the recipe.
 
-    `steps` takes the place of `epochs`. With `per_copy`, either is multiplied by the recipe's
-    number of fixed copies, as in the paper. With neither, the model's usual length holds, or a
-    third of it for a `trial`.
+    `steps` takes the place of `epochs`. With neither, the model's usual length holds, or a third
+    of it for a `trial`. A recipe's fixed copies multiply the epochs with `per_copy`, and even steps
+    with `papers_length`, under which every model counts in epochs. `first_epochs` cuts a run short.
     """
 
     model: ModelLike = "compact_cnn"
+    _: KW_ONLY
     epochs: int | None = None
     steps: int | None = None
     batch_size: int = 32
     seed: int = 0
     per_copy: bool = False
+    papers_length: bool = False
+    first_epochs: int | None = None
     data_service: str | None = None
     learning_rate: float | None = None
     class_weight: ClassWeight = None
@@ -125,10 +128,13 @@ class Plan:
     @property
     def steps(self) -> int:
         own, clips = self.schedule, len(self.split.train)
-        if is_compact(own.model) and not (own.steps or own.epochs):
-            return _compact_steps(clips, own.batch_size) * own.num_epochs // _EPOCHS
-        steps = own.steps or own.num_epochs * math.ceil(clips / own.batch_size)
-        return steps * (self.recipe.copies or 1) if own.per_copy else steps
+        if is_compact(own.model) and not (own.steps or own.epochs or own.papers_length):
+            steps = _compact_steps(clips, own.batch_size) * own.num_epochs // _EPOCHS
+        else:
+            steps = own.steps or own.num_epochs * math.ceil(clips / own.batch_size)
+            if own.papers_length or (own.per_copy and not own.steps):
+                steps *= self.recipe.copies or 1
+        return math.ceil(steps * (own.first_epochs or own.num_epochs) / own.num_epochs)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -166,9 +172,14 @@ class Plan:
         fixed, rest = whole.divided()
         return Pipeline(list(fixed.layers), rest, whole.without_randomness())
 
+    @functools.cached_property
+    def outline(self) -> Pipeline:
+        """The pipeline without recordings, which is enough for anything but augmenting."""
+        return self.pipeline(banks=False)
+
     def network(self, moments: tuple[float, float] = (0.0, 1.0)) -> keras.Model:
         """A new, compiled model, for features of this mean and variance."""
-        training, features = self.split.train, Compose(self.pipeline(banks=False).plain)
+        training, features = self.split.train, Compose(self.outline.plain)
         key = features.describe(), training.samples
         if key not in _feature_shapes:
             _feature_shapes[key] = features.compute_output_shape((1, training.samples))[1:]

@@ -28,11 +28,10 @@ class Result:
 
 def new_network(plan: Plan, batches: Batches) -> keras.Model:
     """Also reads the clips, so that a bad file shows before anything is written."""
-    pipeline = plan.pipeline(banks=False)
     if is_compact(plan.schedule.model):
-        batches.feed(pipeline.fixed)
+        batches.feed(plan.outline.fixed)
         return plan.network()
-    return plan.network(batches.moments(pipeline, plan.split.train))
+    return plan.network(batches.moments(plan.outline, plan.split.train))
 
 
 def run(

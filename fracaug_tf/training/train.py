@@ -84,14 +84,14 @@ def train(
     """
     schedule = Schedule(
         model,
-        epochs,
-        steps,
-        batch_size,
-        seed,
-        steps is None,
-        data_service,
-        learning_rate,
-        class_weight,
+        epochs=epochs,
+        steps=steps,
+        batch_size=batch_size,
+        seed=seed,
+        learning_rate=learning_rate,
+        class_weight=class_weight,
+        per_copy=True,
+        data_service=data_service,
     )
     chosen, reason = load_recipe("none" if recipe is None else recipe), "as asked"
     out = None if out is None else Path(out)

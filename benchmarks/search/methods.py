@@ -9,7 +9,7 @@ import fracaug_tf as fa
 from fracaug_tf.layers.mel_levels import MelLevelLayer
 from fracaug_tf.layers.mixing import sample_partner
 from fracaug_tf.layers.settings import Number, Range
-from fracaug_tf.ops import mel_levels, power_to_db
+from fracaug_tf.ops import frames, mel_levels, power_to_db
 from fracaug_tf.ops.tensors import as_float, dim, per_example
 
 
@@ -63,8 +63,8 @@ class MelRipple(Candidate):
     def transform(self, batch, parameters):
         grid = tf.reshape(parameters["gain_db"], [-1, self.points, self.points])
         curves = tf.linalg.matrix_transpose(mel_levels.over_bands(grid, batch["audio"]))
-        frames = dim(batch["audio"], 2)
-        field = mel_levels.envelope(curves, frames, tf.range(frames))
+        count = dim(batch["audio"], 2)
+        field = mel_levels.envelope(curves, count, tf.range(count))
         return self.gained(batch, tf.linalg.matrix_transpose(field))
 
 
@@ -90,8 +90,8 @@ class MelEcho(Candidate):
         return {name: draws.uniform(name, self.settings[name]) for name in MelEcho.rules}
 
     def transform(self, batch, parameters):
-        frames = _count(dim(batch["audio"], 2))
-        lag = frames[:, None] - frames
+        places = _count(dim(batch["audio"], 2))
+        lag = places[:, None] - places
         level, decay = (parameters[name][:, None, None] for name in MelEcho.rules)
         tail = tf.where(lag > 0, _power(tf.maximum(level - decay * lag, -120.0)), 0.0)
         power = _power(batch["audio"])
@@ -122,13 +122,94 @@ class MelBetweenClass(Candidate):
         return {"audio": power_to_db(power) + peak, "labels": labels}
 
 
+def _classmate(draws, batch):
+    """A row with the same label."""
+    labels = batch["labels"]
+    same = tf.matmul(labels, labels, transpose_b=True)
+    return tf.argmax(same + draws.uniform("partner", (0, 0.5), dim(labels, 0)), 1, tf.int32)
+
+
+def _frame_at(mel, share):
+    """The frame by which `share` of a clip's sound has passed."""
+    loud = tf.maximum(tf.reduce_max(mel, (1, 3)) - tf.reduce_max(mel, (1, 2, 3))[:, None] + 30, 0)
+    so_far = tf.cumsum(loud, axis=1)
+    return tf.reduce_sum(tf.cast(so_far < share[:, None] * so_far[:, -1:], tf.int32), axis=1)
+
+
+class MelSplice(Candidate):
+    """Goes on with a clip of the same class once `share` of the sound has passed."""
+
+    rules = {"share": Range(0, 1)}
+    mixes_examples = True
+    extra_fields = ("labels",)
+
+    def sample(self, draws, batch):
+        return {"partner": _classmate(draws, batch), "share": draws.uniform("share", self.share)}
+
+    def transform(self, batch, parameters):
+        mel = batch["audio"]
+        other = tf.gather(mel - _peak(batch), parameters["partner"]) + _peak(batch)
+        own_cut, other_cut = (_frame_at(x, parameters["share"])[:, None] for x in (mel, other))
+        places, lengths = tf.range(dim(mel, 2)), batch["lengths"]
+        rest = frames.read(other, lengths, places - own_cut + other_cut, lengths, -100.0)
+        return {"audio": tf.where((places < own_cut)[:, None, :, None], mel, rest)}
+
+
+class MelMorph(MelSplice):
+    """Moves `share` of the way towards a clip of the same class, aligned with it in time."""
+
+    def transform(self, batch, parameters):
+        mel = batch["audio"]
+        own = tf.maximum(mel - _peak(batch), -60.0)
+        loud = tf.maximum(tf.reduce_max(own, (1, 3)) + 30, 0.1)
+        passed = (tf.cumsum(loud, axis=1) - loud / 2) / tf.reduce_sum(loud, 1, keepdims=True)
+        other, other_passed = (tf.gather(x, parameters["partner"]) for x in (own, passed))
+        nearest = tf.argmin(tf.abs(passed[:, :, None] - other_passed[:, None]), 2, tf.int32)
+        other = tf.gather(other, nearest, axis=2, batch_dims=1)
+        return {"audio": own + per_example(parameters["share"], mel) * (other - own) + _peak(batch)}
+
+
+class MelTrim(Candidate):
+    """Silences a `share` of the sound at either end, as a tight cut would."""
+
+    rules = {"share": Range(-1, 1)}
+
+    def sample(self, draws, batch):
+        return {end: tf.maximum(draws.uniform(end, self.share), 0.0) for end in ("start", "end")}
+
+    def transform(self, batch, parameters):
+        mel, places = batch["audio"], tf.range(dim(batch["audio"], 2))
+        start = tf.where(parameters["start"] > 0, _frame_at(mel, parameters["start"]), 0)
+        end = tf.where(parameters["end"] > 0, _frame_at(mel, 1 - parameters["end"]), 2**30)
+        kept = (places >= start[:, None]) & (places <= end[:, None])
+        return {"audio": tf.where(kept[:, None, :, None], mel, -100.0)}
+
+
+class MelGate(Candidate):
+    """Lowers what lies more than `depth_db` under the peak, as a noise gate would."""
+
+    rules = {"depth_db": Range(0, 100)}
+
+    def sample(self, draws, batch):
+        return {"depth_db": draws.uniform("depth_db", self.depth_db)}
+
+    def transform(self, batch, parameters):
+        depth = (batch["audio"] - _peak(batch))[:, 0]
+        return self.gained(batch, tf.minimum(depth + per_example(parameters["depth_db"], depth), 0))
+
+
 def _in_decibels(layer_class):
     return functools.partial(layer_class, log=True)
 
 
 # In the order in which a recipe applies them.
 METHODS = {
+    "splice": MelSplice,
+    "morph": MelMorph,
+    "trim": MelTrim,
+    "gate": MelGate,
     "warp": fa.RandomMelWarp,
+    "wide_warp": fa.RandomMelWarp,
     "bend": MelBend,
     "crop": _in_decibels(fa.RandomMelCrop),
     "tempo": lambda rate, wander: fa.RandomMelTempo(rate, wander, log=True),

@@ -17,7 +17,7 @@ class Views(layers.Layer):
     Args:
         views: `"peak"` is the height above a floor under the clip's peak. `"mean"` takes each
             band's mean off that, and `"active"` its mean over the loud frames. `"band"` puts the
-            floor under each band's own mean power.
+            floor under each band's own mean power, and `"frame"` under each frame's peak.
         floor_db: How far the floor lies under the peak.
     """
 
@@ -37,6 +37,9 @@ class Views(layers.Layer):
             mel = mel - level
             mel = mel - ops.max(mel, axis=(1, 2), keepdims=True)
             return ops.relu(mel + self.floor_db - 15)
+        if name == "frame":
+            top = ops.maximum(ops.max(mel, axis=2, keepdims=True), _ACTIVE_DB - self.floor_db)
+            return ops.relu(mel - top + _ACTIVE_DB)
         height = ops.relu(mel + self.floor_db)
         if name == "active":
             weight = ops.relu(ops.max(mel, axis=2, keepdims=True) + _ACTIVE_DB)

@@ -295,3 +295,41 @@ ROUNDS["fine_sounds"] = Round(
     vary("features", "window_seconds", 0.04, 0.02) | SHARED,
     {"esc10_small": (range(11, 15), 12), "urban": (range(2, 3), 12)},
 )
+
+# `compact_cnn` and `recommended` as the rounds above left them, but for the quicker, plain texture.
+VOICES = changed(
+    SPEECH,
+    FINE,
+    network(joint=True),
+    {"features": {"window_seconds": 0.02}, "recipe": {"mixup": {"keep_labels": True}}},
+)
+SCENES = changed(VOICES, {"features": {"window_seconds": 0.04, "num_mels": 64}})
+# Stages that need the audio. Each clip goes through them 16 times, ahead of training.
+AHEAD = method(
+    "ahead",
+    off=None,
+    fractional_mel={"fractional_mel": {"alpha": about(0.03)}},
+    segment_removal={"segment_removal": {"full_clip_seconds": 10, **HALF}},
+    **{name: {name: HALF} for name in ("pitch_shift", "speed", "frequency_mask")},
+)
+LATE = (
+    AHEAD
+    | method("splice", off=None, on={"share": (0.2, 0.8), **HALF})
+    | method("morph", off=None, on={"share": (0, 0.5), **HALF})
+    | method("trim", off=None, on={"share": (-0.3, 0.2)})
+    | method("gate", off=None, on={"depth_db": (15, 45), **HALF})
+    | method("wide_warp", off=None, on={"alpha": about(0.15), "probability": 0.25})
+    | method("specaugment", on={}, off=None)
+    | vary("network", "views", ("peak", "mean"), ("peak", "mean", "frame"))
+    | vary("training", "weight_decay", 0.05, 0.5)
+    | vary("training", "smoothing", 0.1, 0.3)
+    | {"temporal": {"64": {}, "128": network(branches={"temporal": {"width": 128}})}}
+)
+ROUNDS["voices"] = Round(
+    changed(VOICES, {"training": {"steps": 400}}), LATE, {"fsdd_small": (range(11, 14), 18)}
+)
+ROUNDS["scenes"] = Round(
+    changed(SCENES, {"training": {"steps": 300}, "features": {"max_frames": 128}}),
+    LATE,
+    {"esc10_small": (range(15, 22), 18)},
+)

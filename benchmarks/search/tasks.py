@@ -1,7 +1,9 @@
 """The design data as log-Mel features. Held-out speakers and folds are never scored."""
 
 import functools
+import json
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import fracaug_tf as fa
 
 # Folder: sample rate and seconds.
 CLIPS = {"fsdd": (8000, 0.8), "esc10": (22050, 5.0), "UrbanSound8K": (22050, 4.0)}
-_CHUNK = 50
+_CHUNK, _COPIES = 50, 16
 
 
 class Task(NamedTuple):
@@ -105,6 +107,24 @@ def features(data, folder, num_mels, **framing):
             parts.append(layers.infer(np.float32(audio)).numpy())
         result[name] = np.concatenate(parts)
     return result, transform.fft_length
+
+
+def copies(data, folder, rows, stage, num_mels, **framing):
+    """The features of `_COPIES` versions of each row, through a stage that needs the audio."""
+    waveforms = _waveforms(data, folder)
+    audio, lengths = map(np.array, zip(*(waveforms[row] for row in rows), strict=True))
+    layers = _with_stage(data, folder, json.dumps(stage), num_mels, **framing)
+    batch = {"audio": audio, "lengths": lengths}
+    return np.concatenate([layers.augment(batch, seed)["audio"] for seed in range(_COPIES)])
+
+
+@functools.cache
+def _with_stage(data, folder, stage, num_mels, **framing):
+    clips = corpus(data, folder)
+    settings = spectrogram(clips, **framing).settings
+    features = {name: settings[name] for name in ("fft_length", "hop_length", "num_frames")}
+    recipe = fa.load_recipe({"stages": [json.loads(stage)]})
+    return replace(recipe, features=features | {"num_mels": num_mels}).build(clips)
 
 
 @functools.cache

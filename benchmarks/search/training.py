@@ -19,11 +19,11 @@ _ROWS = 128
 @functools.lru_cache(maxsize=200)
 def _layer(name, sample_rate, fft_length, **settings):
     """Layers are kept between runs, because each takes a second to compile."""
-    scale = {"sample_rate": sample_rate, "fft_length": fft_length} if name == "warp" else {}
+    scale = {"sample_rate": sample_rate, "fft_length": fft_length} if "warp" in name else {}
     return METHODS[name](**scale, **settings)
 
 
-def _batches(mel, labels, layers, seed, *, steps, batch, clean=0, **_):
+def _batches(mel, copies, labels, layers, seed, *, steps, batch, clean=0, **_):
     """Batches that are augmented until the last `clean` share of the steps.
 
     Rows are passed without their lengths, so that padding can be moved into and filled.
@@ -32,10 +32,11 @@ def _batches(mel, labels, layers, seed, *, steps, batch, clean=0, **_):
     order = np.empty(0, int)
     for step in range(0, steps, _ROWS // batch):
         while len(order) < _ROWS:
-            order = np.append(order, random.permutation(len(mel)))
-        rows, order = order[:_ROWS], order[_ROWS:]
-        fields, number = {"audio": mel[rows], "labels": labels[rows]}, random.integers(2**62)
-        for name, layer in layers.items() if step < steps * (1 - clean) else ():
+            order = np.append(order, random.permutation(len(copies)))
+        rows, order, augmented = order[:_ROWS], order[_ROWS:], step < steps * (1 - clean)
+        audio = copies[rows] if augmented else mel[rows % len(mel)]
+        fields, number = {"audio": audio, "labels": labels[rows % len(mel)]}, random.integers(2**62)
+        for name, layer in layers.items() if augmented else ():
             fields = layer.augment(fields, [number, zlib.crc32(name.encode())])
         for start in range(0, _ROWS, batch):
             yield fields["audio"][start : start + batch], fields["labels"][start : start + batch]
@@ -87,18 +88,26 @@ def train(data, run):
         trained = _evened(trained, clips.sources[trained])
     mel = features["accuracy"][trained]
     labels = np.eye(clips.num_classes, dtype=np.float32)[clips.labels[trained]]
+    methods, copies = dict(run.recipe), mel
+    if stage := methods.pop("ahead", None):
+        copies = tasks.copies(data, task.folder, trained, stage, **run.features)
     layers = {
-        name: _layer(name, clips.sample_rate, fft_length, **run.recipe[name])
-        for name in sorted(run.recipe, key=list(METHODS).index)
+        name: _layer(name, clips.sample_rate, fft_length, **methods[name])
+        for name in sorted(methods, key=list(METHODS).index)
     }
 
-    keras.utils.set_random_seed(run.seed)
-    model = networks.build(mel.shape[1:], clips.num_classes, **run.network)
-    batches = _batches(mel, labels, layers, run.seed, **run.training)
-    result = {"cpu_seconds": round(_fit(model, batches, **run.training), 1)}
-    infer = tf.function(model, input_signature=[tf.TensorSpec([None, *mel.shape[1:]])])
-    for name, changed in features.items():
-        parts = np.array_split(changed[tested], len(tested) // 64)
-        guesses = np.concatenate([infer(part) for part in parts]).argmax(1)
-        result[name] = round(100 * np.mean(guesses == clips.labels[tested]), 2)
-    return result
+    seconds, scores = 0, dict.fromkeys(features, 0)
+    for member in range(run.training.get("members", 1)):
+        seed = run.seed + 1000 * member
+        keras.utils.set_random_seed(seed)
+        model = networks.build(mel.shape[1:], clips.num_classes, **run.network)
+        batches = _batches(mel, copies, labels, layers, seed, **run.training)
+        seconds += _fit(model, batches, **run.training)
+        infer = tf.function(model, input_signature=[tf.TensorSpec([None, *mel.shape[1:]])])
+        for name, changed in features.items():
+            parts = np.array_split(changed[tested], len(tested) // 64)
+            scores[name] += np.concatenate([infer(part) for part in parts])
+    return {"cpu_seconds": round(seconds, 1)} | {
+        name: round(100 * np.mean(own.argmax(1) == clips.labels[tested]), 2)
+        for name, own in scores.items()
+    }

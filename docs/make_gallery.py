@@ -38,6 +38,19 @@ SETTINGS = {
     "mel_tempo": {"rate": 0.7},
     "mel_crop": {"fraction": 0.3},
     "mixup": {"alpha": 50},
+    "filter": {"kind": "telephone"},
+    "air_absorption": {"distance_m": 800},
+    "reverb": {"decay_seconds": 1.5, "distance_m": 4},
+    "clipping": {"threshold_db": -15},
+    "quantization": {"bits": 3},
+    "aliasing": {"factor": 5},
+    "codec": {"kbps": 8},
+    "compression": {"threshold_db": -25},
+    "loudness": {"level_db": -35},
+    "clicks": {"below_peak_db": -6},
+    "crop": {"seconds": 1.5},
+    "trim": {"silence_db": 10, "fraction": 0.15},
+    "channels": {"mode": "drop"},
 }
 
 
@@ -58,6 +71,13 @@ def bank_for(name):
     return fa.Bank(others, SAMPLE_RATE, [] if name == "background_noise" else ["calls"])
 
 
+def left_and_right(layer, audio):
+    changed = layer.augment(audio.T[None], 1).numpy()[0].T
+    images = fa.Recipe().build(sample_rate=SAMPLE_RATE).infer(changed).numpy()
+    band_hz = fa.Mel(SAMPLE_RATE, images.shape[2]).scale(513).edge_hz[1:-1]
+    return plots.before_and_after(("left", "right"), list(images), 3, band_hz, list(changed))
+
+
 def main():
     audio = np.stack([phrase(["rising", "warbling", "falling"], 9), phrase(["steady"] * 3, 2)])
     page = [
@@ -75,7 +95,10 @@ def main():
             layer.layers[0].attach(bank_for(name))
         labels = np.eye(2) if layer_class.mixes_examples else np.zeros(2, int)
         fields = {"audio": audio, "labels": labels, "speakers": np.zeros(2, int)}
-        save(before_and_after(layer, fields, SAMPLE_RATE, name, seed=1)[0], name)
+        if name == "channels":
+            save(left_and_right(layer, audio), name)
+        else:
+            save(before_and_after(layer, fields, SAMPLE_RATE, name, seed=1)[0], name)
         summary = inspect.getdoc(layer_class).splitlines()[0].split(" Default")[0]
         shown = "".join(f" `{key}={value}`" for key, value in SETTINGS.get(name, {}).items())
         page += [f"## {layer_class.__name__}", summary + shown, f"![{name}](images/{name}.png)"]

@@ -53,10 +53,12 @@ def layer_facts(layer):
     facts = [f"Recipe name: `{layer.recipe_name}`."]
     if base := next((base for base in reversed(BASES[1:]) if issubclass(layer, base)), None):
         facts.append(f"More arguments: [{base.__name__}](#{base.__name__.lower()}).")
+    if layer.follows:
+        facts.append("`targets` {}; `frame_labels` {}.".format(*layer.follows.value))
     searched = [
         f"`{name}` from {rule.search[0]:g} to {rule.search[1]:g}"
         for name, rule in layer.all_rules().items()
-        if isinstance(rule, Number) and rule.search and name != "probability"
+        if isinstance(rule, Number) and rule.search and name not in fa.RandomLayer.rules
     ]
     return " ".join(facts + [f"The tuner tries {', '.join(searched)}."] * bool(searched))
 

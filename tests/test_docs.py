@@ -55,7 +55,29 @@ def test_the_reference_and_gallery_are_current():
     assert make_reference.PAGE.read_text(encoding="utf-8") == make_reference.render(), "make docs"
     gallery = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
     missing = {name for name in fa.LAYERS if f"images/{name}.png" not in gallery}
-    assert missing == {"spectrogram", "mel", "compose", "one_of", "some_of"}
+    assert missing == {
+        "spectrogram",
+        "mel",
+        "compose",
+        "one_of",
+        "some_of",
+        "center_crop",
+        "normalize",
+    }
+
+
+def test_every_transform_of_audiomentations_has_its_row():
+    audiomentations = pytest.importorskip("audiomentations")
+    page = (ROOT / "docs/moving-over.md").read_text(encoding="utf-8")
+    theirs = [
+        name
+        for name, value in vars(audiomentations).items()
+        if getattr(value, "__module__", "").startswith("audiomentations.augmentations")
+    ]
+    assert len(theirs) >= 39 and not [name for name in theirs if f"| `{name}` |" not in page]
+    names = vars(fa) | {"rate": 16000, "bank": None}
+    for call in re.findall(r"\| `((?:Random|Normalize)\w*\(.*?\))`", page):
+        assert isinstance(eval(call, names), fa.AudioLayer)
 
 
 @pytest.mark.parametrize("target", [*fa.LAYERS.values(), fa.HyperModel], ids=lambda x: x.__name__)

@@ -9,7 +9,7 @@ import fracaug_tf as fa
 from fracaug_tf.layers.mel_levels import MelLevelLayer
 from fracaug_tf.layers.mixing import sample_partner
 from fracaug_tf.layers.settings import Number, Range
-from fracaug_tf.ops import frames, mel_levels, power_to_db
+from fracaug_tf.ops import frames, levels, mel_levels, power_to_db
 from fracaug_tf.ops.tensors import as_float, dim, per_example
 
 
@@ -64,7 +64,7 @@ class MelRipple(Candidate):
         grid = tf.reshape(parameters["gain_db"], [-1, self.points, self.points])
         curves = tf.linalg.matrix_transpose(mel_levels.over_bands(grid, batch["audio"]))
         count = dim(batch["audio"], 2)
-        field = mel_levels.envelope(curves, count, tf.range(count))
+        field = levels.envelope(curves, count, tf.range(count))
         return self.gained(batch, tf.linalg.matrix_transpose(field))
 
 

@@ -333,3 +333,30 @@ ROUNDS["scenes"] = Round(
     LATE,
     {"esc10_small": (range(15, 22), 18)},
 )
+
+
+def branch(name, **levels):
+    """A factor whose levels are changes to one branch. None leaves the branch out."""
+    return {name: {level: network(branches={name: own}) for level, own in levels.items()}}
+
+
+# A wider temporal branch did worse, so these ask what each branch is needed for.
+BODIES = (
+    branch("temporal", plain={}, narrow={"width": 24}, dropout={"dropout": 0.6}, off=None)
+    | branch(
+        "texture",
+        plain={},
+        flatten={"fold": "flatten"},
+        max={"fold": "max"},
+        block={"blocks": ((3, 1),)},
+    )
+    | vary("network", "joint", True, None)
+    | vary("training", "learning_rate", 0.01, 0.025)
+    | vary("training", "smoothing", 0.1, 0.3)
+    | vary("training", "clean", 0.1, 0.03)
+    | method("mixup", audio={}, strong={"alpha": 1.0})
+    | method("equalizer", on={}, off=None)
+)
+for name, own in (("voices", range(14, 17)), ("scenes", range(22, 29))):
+    plan = ROUNDS[name]
+    ROUNDS[f"{name}_bodies"] = Round(plan.base, BODIES, dict.fromkeys(plan.sizes, (own, 16)))

@@ -54,11 +54,38 @@ CASES = {
     "frequency_swap": Case("Frequency swap", "speech", ("Praat",), 1),
     "frequency_insertion": Case("Frequency insertion", "speech", ("Praat",), 1),
     "equalizer": Case("Equalizer", "speech", AM, 1),
+    "low_pass": Case("Low-pass filter, 24 dB per octave", "speech", AM, 2),
+    "band_pass": Case("Band-pass filter, 12 dB per octave", "speech", AM, 2),
+    "peak": Case("Peak filter", "speech", AM, 2),
+    "air_absorption": Case("Air absorption", "speech", AM, 2),
+    "reverb": Case("Generated room", "speech", AM, 2),
+    "codec": Case("Lossy codec (peer: real MP3)", "speech", AM, 2),
+    "aliasing": Case("Aliasing", "speech", AM, 2),
+    "compression": Case("Limiter", "speech", AM, 2),
+    "loudness": Case("Loudness", "speech", AM, 2),
+    "saturation": Case("Saturation", "speech", AM, 2),
+    "clipping": Case("Clipping", "speech", AM, 2),
+    "drift": Case("Drifting gain", "speech", AM, 1),
+    "short_noises": Case("Short noises", "speech", AM, 1),
+    "clicks": Case("Clicks", "speech", AM),
+    "quantization": _copy_bound("Bit depth", *AM),
+    "normalize": _copy_bound("Peak normalisation", *AM),
+    "polarity": _copy_bound("Polarity", *AM),
+    "crop": _copy_bound("Crop to half", *AM),
+    "trim": _copy_bound("Trim", *AM),
+    "repeat": _copy_bound("Repeat", *AM),
+    "channels": Case("Channel swap, stereo", "speech", (COPY,), 0.5, COPY),
     "specaugment": Case("SpecAugment", "mel", ("torchaudio", "tensorflow-io"), 1),
     "vtlp": Case("VTLP from spectra", "power", ("NumPy and SciPy",)),
     "mel_warp": Case("Mel warp", "mel", ("SciPy",)),
     "mel_gain": Case("Mel gain", "mel", ("NumPy and SciPy",)),
     "mel_background": Case("Mel background", "mel", ("NumPy and SciPy",)),
+    "mel_tempo": Case("Mel tempo", "mel", ("NumPy and SciPy",)),
+    "mel_shift": Case("Mel shift", "mel", ("NumPy and SciPy",)),
+    "mel_crop": Case("Mel crop", "mel", ("NumPy and SciPy",)),
+    "mel_equalizer": Case("Mel equalizer", "mel", ("NumPy and SciPy",)),
+    "mel_noise": Case("Mel noise", "mel", ("NumPy and SciPy",)),
+    "mel_mix_style": Case("Freq-MixStyle", "mel", ("NumPy and SciPy",)),
     "mixup": Case("MixUp", "mel", ("Keras",)),
     "specmix": Case("SpecMix", "mel", ("Keras",)),
 }
@@ -81,7 +108,8 @@ def make_input(name, batch, seconds):
     kind, draw = CASES[name].input, np.random.default_rng(0)
     if kind in ("power", "mel"):
         return draw.random((batch, 128, 513 if kind == "power" else 128), np.float32)
-    return voices(batch, round(seconds * sample_rate(name)), sample_rate(name))
+    audio = voices(batch, round(seconds * sample_rate(name)), sample_rate(name))
+    return np.stack([audio, audio[::-1]], axis=-1) if name == "channels" else audio
 
 
 def mixed_lengths(name):

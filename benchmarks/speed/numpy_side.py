@@ -74,13 +74,44 @@ def _audiomentations(name):
             return am.SevenBandParametricEQ(p=1)
         case "segment_swap" | "segment_removal":
             return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
+        case "low_pass":
+            return am.LowPassFilter(min_rolloff=24, max_rolloff=24, p=1)
+        case "band_pass":
+            return am.BandPassFilter(min_rolloff=12, max_rolloff=12, p=1)
+        case "codec":
+            return am.Mp3Compression(8, 48, p=1)
+        case "aliasing":
+            return am.Aliasing(4000, 10666, p=1)
+        case "crop":
+            return am.AdjustDuration(duration_seconds=5, p=1)
+        case "short_noises" | "clicks":
+            size = 4800 if name == "short_noises" else 80
+            return am.AddShortNoises(_folder(name, [x[:size] for x in cases.noises()]), p=1)
         case "chain":
             parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
             chain = am.Compose([_audiomentations(part) for part in parts])
             bank = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=128).T.copy()
             return lambda audio, rate: log_mel(power_of(chain(audio, rate)), bank)
-    simple = {"gain": am.Gain, "shift": am.Shift, "time_mask": am.TimeMask}
-    return (simple | {"time_reverse": am.Reverse, "volume": am.GainTransition})[name](p=1)
+    return {
+        "gain": am.Gain,
+        "shift": am.Shift,
+        "time_mask": am.TimeMask,
+        "time_reverse": am.Reverse,
+        "volume": am.GainTransition,
+        "drift": am.GainTransition,
+        "peak": am.PeakingFilter,
+        "air_absorption": am.AirAbsorption,
+        "reverb": am.RoomSimulator,
+        "compression": am.Limiter,
+        "loudness": am.LoudnessNormalization,
+        "saturation": am.TanhDistortion,
+        "clipping": am.ClippingDistortion,
+        "quantization": am.BitCrush,
+        "normalize": am.Normalize,
+        "polarity": am.PolarityInversion,
+        "trim": am.Trim,
+        "repeat": am.RepeatPart,
+    }[name](p=1)
 
 
 def _praat(name):
@@ -95,9 +126,7 @@ def _praat(name):
 
 
 def mel_gain(mel):
-    points = random.uniform(-15, 15) + np.random.uniform(-7, 7, 4)
-    line = np.interp(np.linspace(0, 3, len(mel)), range(4), points)
-    return mel + line.astype(np.float32)[:, None]
+    return mel + (random.uniform(-15, 15) + _curve(-7, 7, 4, len(mel)))[:, None]
 
 
 def mel_background(mel):
@@ -106,6 +135,37 @@ def mel_background(mel):
     other = power[::-1]  # Stands for a batch mate, whose power is needed anyway.
     factor = np.float32(10 ** -random.uniform(0.5, 2.5)) * (level := power.mean()) / level
     return np.log(power + factor * other) / nepers
+
+
+def _curve(low, high, points, size):
+    drawn = np.random.uniform(low, high, points)
+    return np.interp(np.linspace(0, points - 1, size), range(points), drawn).astype(np.float32)
+
+
+def _power(mel):
+    return np.exp(mel * np.float32(np.log(10) / 10))
+
+
+def mel_tempo(mel):
+    places = np.cumsum(random.uniform(0.75, 1.3) * 2 ** _curve(-0.6, 0.6, 8, len(mel)))
+    return mel.take(places.astype(int), axis=0, mode="clip")
+
+
+def mel_crop(mel):
+    width, so_far = random.randint(len(mel) // 3, len(mel)), np.sqrt(_power(mel).sum(1)).cumsum()
+    start = min(np.searchsorted(so_far, random.random() * so_far[-1]), len(mel) - width)
+    return mel[start + np.arange(len(mel)) % width]
+
+
+def mel_noise(mel, draw=np.random.default_rng(0)):  # noqa: B008
+    noise = _power(3 * draw.standard_normal(mel.shape, np.float32) + _curve(-12, 12, 2, 128))
+    power = _power(mel)
+    return 10 * np.log10(power + noise * (random.uniform(0, 0.1) * power.mean() / noise.mean()))
+
+
+def mel_mix_style(mel):
+    colour = 10 * np.log10(_power(mel).mean(axis=0))
+    return mel + random.random() * (colour[::-1] - colour)  # The mate's colour is needed anyway.
 
 
 def one_clip(name, who):
@@ -123,6 +183,12 @@ def one_clip(name, who):
         "fractional_mask": lambda mel: mask(mel, random.uniform(0, 0.1)),
         "mel_gain": mel_gain,
         "mel_background": mel_background,
+        "mel_tempo": mel_tempo,
+        "mel_shift": lambda mel: np.roll(mel, random.randrange(len(mel)), axis=0),
+        "mel_crop": mel_crop,
+        "mel_equalizer": lambda mel: mel + _curve(-8, 8, 5, 128),
+        "mel_noise": mel_noise,
+        "mel_mix_style": mel_mix_style,
         "mel_warp": lambda mel: mel @ random.choice(pool)[:128],
     }[name]
 

@@ -62,6 +62,21 @@ def make_layer(name, seconds, **settings):
             settings["bank"] = _donors()
         case "mixup" | "specmix":
             settings["num_classes"] = 2
+        case "low_pass" | "band_pass" | "peak":
+            return fa.RandomFilter(RATE, name)
+        case "saturation":
+            return fa.RandomClipping(soft=True)
+        case "drift":
+            return fa.RandomGain(drift_db=(-12, 12))
+        case "short_noises":
+            short = {"coverage": 0.1, "interval_seconds": 0.3, "snr_over": "clip"}
+            return fa.RandomBackgroundNoise(RATE, fa.Bank(cases.noises(), RATE), **short)
+        case "normalize":
+            return fa.Normalize(RATE, measure="peak")
+        case "compression":
+            settings["ratio"] = None
+        case "crop":
+            settings["seconds"] = 5
     layer_class = fa.LAYERS[name]
     if "sample_rate" in layer_class.all_rules():
         settings["sample_rate"] = cases.sample_rate(name)

@@ -1,33 +1,18 @@
 """Applies layers over tf.data."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from fracaug_tf.data.elements import through
 from fracaug_tf.layers import AudioLayer
+from fracaug_tf.layers.core import streams
 from fracaug_tf.layers.core.tracing import inside_dataset_map
 from fracaug_tf.ops.xla import is_compiling
 
-_TUPLE_FIELDS = ("audio", "labels", "sample_weights")
 _HOME = "fracaug_tf_home"
-
-
-def _apply(function: Callable[[Any], Any], element: tuple[Any, ...]) -> Any:
-    """Calls `function` on `x`, `(x, y)` or `(x, y, weight)`, and returns the same form."""
-    first, *rest = element
-    if not rest:
-        return function(first)
-    if len(element) > len(_TUPLE_FIELDS):
-        raise ValueError(
-            f"Elements must be x, (x, y), (x, y, weight) or a dict. Received {len(element)} parts."
-        )
-    names = _TUPLE_FIELDS[1 : len(element)]
-    own = dict(first) if isinstance(first, Mapping) else {"audio": first}
-    result = function(own | dict(zip(names, rest, strict=True)))
-    first = {key: result[key] for key in own} if isinstance(first, Mapping) else result["audio"]
-    return (first, *(result[name] for name in names))
 
 
 def _home_handle() -> tf.Tensor:
@@ -66,7 +51,14 @@ def _seeds_by_epoch(seed: int) -> tf.data.Dataset:
     return tf.data.experimental.from_variant(numbers, tf.TensorSpec([], tf.int64)).batch(2, True)
 
 
-def map_fn(layer: AudioLayer, training: bool = True, seed: int | None = None) -> Callable[..., Any]:
+def _new_counter() -> tf.random.Generator:
+    with tf.init_scope(), tf.device("CPU:0"):
+        return streams.new_counter()
+
+
+def map_fn(
+    layer: AudioLayer, training: bool = True, seed: int | None = None, *, y: str | None = None
+) -> Callable[..., Any]:
     """A function for `Dataset.map` over `x`, `(x, y)`, `(x, y, weight)` or dicts.
 
     Every call draws afresh. In a parallel map, which element gets which draw can vary between
@@ -76,39 +68,48 @@ def map_fn(layer: AudioLayer, training: bool = True, seed: int | None = None) ->
         layer: Any layer of this package.
         training: False only computes features, for validation and test data.
         seed: By default it follows the layer's.
+        y: As in `augment_dataset`.
     """
     if not (training and layer.is_random):
-        return tf.autograph.experimental.do_not_convert(lambda *parts: _apply(layer.infer, parts))
-    with tf.init_scope(), tf.device("CPU:0"):
-        generator = tf.random.Generator.from_seed(layer.stream_seed(seed))
+        return tf.autograph.experimental.do_not_convert(
+            lambda *parts: through(layer, layer.infer, parts, y, augments=False)
+        )
+    stream, counter = layer.stream_seed(seed), _new_counter()
 
     @tf.autograph.experimental.do_not_convert
     def augment(*element: Any) -> Any:
-        drawn = generator.uniform_full_int([2], tf.int64)
+        step = streams.next_step(counter)
+        drawn = streams.seed_at(stream, step)
         drawn = _fresh_on_workers(drawn) if inside_dataset_map() and not is_compiling() else drawn
-        return _apply(lambda inputs: layer.augment(inputs, drawn), element)
+        return through(layer, lambda inputs: layer.augment(inputs, drawn, step=step), element, y)
 
     return augment
 
 
 def augment_dataset(
-    dataset: tf.data.Dataset, layer: AudioLayer, seed: int | None = None
+    dataset: tf.data.Dataset, layer: AudioLayer, seed: int | None = None, *, y: str | None = None
 ) -> tf.data.Dataset:
     """Augments in parallel, with fresh draws in every epoch that repeat from run to run.
 
-    Batch first, for speed, and cache before this rather than after it.
+    Batch first, for speed, and cache before this rather than after it. A schedule of strengths
+    counts the elements, on from one epoch to the next.
 
     Args:
         dataset: Of `x`, `(x, y)`, `(x, y, weight)` or dicts.
         layer: Any layer of this package.
         seed: By default it follows the layer's.
+        y: What the `y` of `(x, y)` is: `"targets"`, `"frame_labels"` or a clip's `"labels"`. One
+            with a time axis must be named.
     """
-    seeds = _seeds_by_epoch(layer.stream_seed(seed))
+    seeds, counter = _seeds_by_epoch(layer.stream_seed(seed)), _new_counter()
 
     @tf.autograph.experimental.do_not_convert
-    def augment(element: Any, drawn: tf.Tensor) -> Any:
+    def augment(element: Any, drawn: tf.Tensor, step: Any = 0) -> Any:
         drawn = _fresh_on_workers(drawn)
         parts = element if isinstance(element, tuple) else (element,)
-        return _apply(lambda inputs: layer.augment(inputs, drawn), parts)
+        return through(layer, lambda inputs: layer.augment(inputs, drawn, step=step), parts, y)
 
-    return tf.data.Dataset.zip(dataset, seeds).map(augment, num_parallel_calls=tf.data.AUTOTUNE)
+    dataset = tf.data.Dataset.zip(dataset, seeds)
+    if any(isinstance(inner.strength, tuple) for inner in layer.with_strength()):
+        dataset = dataset.map(lambda *parts: (*parts, streams.next_step(counter)))
+    return dataset.map(augment, num_parallel_calls=tf.data.AUTOTUNE)

@@ -5,20 +5,31 @@ from fracaug_tf.layers.bands import (
     RandomFrequencyMask,
     RandomFrequencySwap,
 )
+from fracaug_tf.layers.channels import RandomChannels
 from fracaug_tf.layers.composers import Compose, OneOf, SomeOf
-from fracaug_tf.layers.core.base import AudioLayer, RandomLayer, SpectrogramLayer
+from fracaug_tf.layers.core.base import AudioLayer
+from fracaug_tf.layers.core.random_layer import RandomLayer, SpectrogramLayer
 from fracaug_tf.layers.core.recordings import Bank, Recording
 from fracaug_tf.layers.core.registry import LAYERS, register
+from fracaug_tf.layers.crops import CenterCrop, RandomCrop, RandomRepeat, RandomTrim
+from fracaug_tf.layers.distortion import (
+    RandomAliasing,
+    RandomClipping,
+    RandomCodec,
+    RandomQuantization,
+)
+from fracaug_tf.layers.dynamics import Normalize, RandomCompression, RandomLoudness
 from fracaug_tf.layers.features import Mel, Spectrogram
-from fracaug_tf.layers.filters import RandomEqualizer, RandomImpulseResponse
-from fracaug_tf.layers.gain import RandomGain
+from fracaug_tf.layers.filters import RandomEqualizer, RandomFilter
+from fracaug_tf.layers.gain import RandomGain, RandomPolarity
 from fracaug_tf.layers.insertion import RandomSpeakerInsertion
 from fracaug_tf.layers.masks import RandomFractionalMask, SpecAugment
 from fracaug_tf.layers.mel_colours import RandomMelEqualizer, RandomMelMixStyle, RandomMelNoise
 from fracaug_tf.layers.mel_levels import RandomMelBackground, RandomMelGain
 from fracaug_tf.layers.mel_timing import RandomMelCrop, RandomMelShift, RandomMelTempo
 from fracaug_tf.layers.mixing import MixUp, SpecMix
-from fracaug_tf.layers.noise import RandomBackgroundNoise, RandomColoredNoise
+from fracaug_tf.layers.noise import RandomBackgroundNoise, RandomClicks, RandomColoredNoise
+from fracaug_tf.layers.rooms import RandomAirAbsorption, RandomImpulseResponse, RandomReverb
 from fracaug_tf.layers.segments import (
     RandomSegmentRemoval,
     RandomSegmentSwap,
@@ -27,6 +38,7 @@ from fracaug_tf.layers.segments import (
     RandomVolume,
 )
 from fracaug_tf.layers.shift import RandomShift
+from fracaug_tf.layers.strength import StrengthScheduler
 from fracaug_tf.layers.tempo import RandomPitchShift, RandomSpeed, RandomTimeStretch
 from fracaug_tf.layers.warps import RandomFractionalMel, RandomMelWarp, RandomVTLP
 
@@ -34,13 +46,24 @@ __all__ = [
     "LAYERS",
     "AudioLayer",
     "Bank",
+    "CenterCrop",
     "Compose",
     "Mel",
     "MixUp",
+    "Normalize",
     "OneOf",
+    "RandomAirAbsorption",
+    "RandomAliasing",
     "RandomBackgroundNoise",
+    "RandomChannels",
+    "RandomClicks",
+    "RandomClipping",
+    "RandomCodec",
     "RandomColoredNoise",
+    "RandomCompression",
+    "RandomCrop",
     "RandomEqualizer",
+    "RandomFilter",
     "RandomFractionalMask",
     "RandomFractionalMel",
     "RandomFrequencyInsertion",
@@ -49,6 +72,7 @@ __all__ = [
     "RandomGain",
     "RandomImpulseResponse",
     "RandomLayer",
+    "RandomLoudness",
     "RandomMelBackground",
     "RandomMelCrop",
     "RandomMelEqualizer",
@@ -59,6 +83,10 @@ __all__ = [
     "RandomMelTempo",
     "RandomMelWarp",
     "RandomPitchShift",
+    "RandomPolarity",
+    "RandomQuantization",
+    "RandomRepeat",
+    "RandomReverb",
     "RandomSegmentRemoval",
     "RandomSegmentSwap",
     "RandomShift",
@@ -67,6 +95,7 @@ __all__ = [
     "RandomTimeMask",
     "RandomTimeReverse",
     "RandomTimeStretch",
+    "RandomTrim",
     "RandomVTLP",
     "RandomVolume",
     "Recording",
@@ -75,5 +104,6 @@ __all__ = [
     "SpecMix",
     "Spectrogram",
     "SpectrogramLayer",
+    "StrengthScheduler",
     "register",
 ]

@@ -4,9 +4,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import RandomLayer
+from fracaug_tf.layers.core import following
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.intervals import SMALL_CHUNK
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.recordings import Bank, DonorLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
@@ -33,11 +35,13 @@ class BandLayer(RandomLayer):
         max_hz: And below this; half the sample rate by default.
     """
 
+    follows = Follows.NOTHING
     rules = SCALE_RULES | {
         "width_hz": Range(1, 384_000, search=(100, 1000)),
         "num_bands": Range(1, 64, whole=True),
     }
     costly = True
+    has_degrees = True
     has_gradient = False
     chunk_values = SMALL_CHUNK
     # Kept free on each side of every band.
@@ -78,7 +82,7 @@ class BandLayer(RandomLayer):
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         count = draws.integer("num_bands", self.num_bands)
-        padded = draws.integer("width_hz", self.width_hz) + 2 * self.margin_hz
+        padded = draws.times_strength(draws.integer("width_hz", self.width_hz)) + 2 * self.margin_hz
         uniform = draws.uniform("start_hz", count=int(ends(self.num_bands)[1]))
         starts, sizes = place(uniform, count, padded, self._room_hz())
         return {
@@ -146,6 +150,7 @@ class RandomFrequencyInsertion(BandLayer, DonorLayer):
         >>> dataset = fa.augment_dataset(train.dataset().batch(32), layer)
     """
 
+    follows = Follows.DONOR
     extra_fields = ("labels", "sources")
 
     def __init__(self, sample_rate: int, bank: Bank | None = None, **kwargs: Any) -> None:
@@ -156,6 +161,14 @@ class RandomFrequencyInsertion(BandLayer, DonorLayer):
         # Any donor will do: preferring long ones would leave few, as most match the clip.
         donor = self.recordings.pick(draws, self.donors(batch), tf.ones_like(batch["lengths"]), 1)
         return super().sample(draws, batch) | {"recording": donor["recording"]}
+
+    def transform(self, batch: Batch, parameters: Batch) -> Batch:
+        changed = super().transform(batch, parameters)
+        if (labels := batch.get("frame_labels")) is not None:
+            donor = self.donor_labels(batch)
+            heard = following.frames_inside(batch, labels) & tf.cast(donor, tf.bool)
+            changed["frame_labels"] = tf.where(heard, donor, labels)
+        return changed
 
     def edit(self, batch: Batch, bands: Intervals, parameters: Batch) -> tf.Tensor:
         audio, recording = batch["audio"], parameters["recording"]

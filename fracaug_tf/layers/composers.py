@@ -9,8 +9,9 @@ import keras
 import tensorflow as tf
 
 from fracaug_tf.layers.core import compiling
-from fracaug_tf.layers.core.base import AudioLayer, RandomLayer
+from fracaug_tf.layers.core.base import AudioLayer
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.features import Mel, Spectrogram
@@ -27,6 +28,8 @@ def _both(chosen: tf.Tensor | None, picked: tf.Tensor | None) -> tf.Tensor | Non
 class Composer(RandomLayer):
     """Runs its layers in order. One that is not picked for an example still computes features."""
 
+    has_degrees = True
+
     def __init__(self, layers: Sequence[AudioLayer], **kwargs: Any) -> None:
         layers = list(layers)
         for layer in layers:
@@ -37,7 +40,7 @@ class Composer(RandomLayer):
                 )
         super().__init__(**kwargs)
         self.layers = layers
-        self.restart_stream()
+        self._stream = self.stream_seed()
         self.is_random = any(layer.is_random for layer in layers)
         self.mixes_examples = any(layer.mixes_examples for layer in layers)
         self.has_gradient = all(layer.has_gradient for layer in layers)
@@ -83,6 +86,7 @@ class Composer(RandomLayer):
         if draws is None:
             yield from ((layer, None, None) for layer in self.chain)
             return
+        draws = self.scaled(draws)
         chosen = self.choose(draws, chosen)
         picks = self.picks(draws)
         for (name, layer), (picked, among) in zip(self.named_layers(), picks, strict=True):
@@ -185,7 +189,8 @@ class Compose(Composer):
     def divided(self) -> tuple["Compose", "Compose"]:
         """The layers ahead of the first random one, whose output can be cached, and the rest."""
         fixed = list(itertools.takewhile(lambda layer: not layer.is_random, self.layers))
-        return Compose(fixed), Compose(self.layers[len(fixed) :], probability=self.probability)
+        own = {"probability": self.probability, "strength": self.settings.get("strength")}
+        return Compose(fixed), Compose(self.layers[len(fixed) :], **own)
 
 
 @register("one_of")

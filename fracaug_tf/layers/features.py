@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from fracaug_tf.layers.core.base import TIME_AXIS, AudioLayer
+from fracaug_tf.layers.core.following import FRAME_STEPS, PLACES, Follows
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
@@ -26,7 +27,7 @@ class Spectrogram(AudioLayer):
     """Waveform to power spectrogram, equal to `abs(librosa.stft(x)) ** 2` with time first.
 
     `(batch, samples)` becomes `(batch, frames, fft_length // 2 + 1)`, and `lengths` is converted
-    from samples to frames.
+    from samples to frames. `targets` becomes a spectrogram too.
 
     Args:
         fft_length: Samples per transform; even.
@@ -41,6 +42,7 @@ class Spectrogram(AudioLayer):
         TensorShape([2, 128, 513])
     """
 
+    follows = Follows.SOUND
     rules = {
         "fft_length": Number(16, 16384, whole=True),
         "hop_length": Number(1, 2**20, whole=True),
@@ -82,14 +84,24 @@ class Spectrogram(AudioLayer):
     def features(self, batch: Batch) -> Batch:
         frames = 1 + batch["lengths"] // self.hop_length
         unpadded = tf.reduce_max(batch["capacity"])
+        capacity, every = self.output_steps(unpadded), 1 + unpadded // self.hop_length
+        result, used = {}, every
         if self.num_frames is not None:
-            bounds = group_bounds(
-                1 + unpadded // self.hop_length, self.num_frames, self.crop_frames
-            )
+            bounds = group_bounds(every, self.num_frames, self.crop_frames)
             frames = tf.reduce_sum(tf.cast(bounds[:-1] < frames[:, None], tf.int32), axis=1)
+            used = bounds[-1]
+        if FRAME_STEPS in batch:
+            # Labels stay spread over the row, so they move only if frames are dropped or added.
+            result[FRAME_STEPS] = batch[FRAME_STEPS] * (capacity / unpadded)
+            if self.num_frames is not None:
+                span = (unpadded / capacity) * (used / every)
+                result[PLACES] = lambda places: places * span
         power = power_spectrogram(batch["audio"], **self.settings, unpadded=unpadded)
-        capacity = tf.zeros_like(frames) + self.output_steps(batch["capacity"])
-        return {"audio": power, "lengths": frames, "capacity": capacity}
+        return result | {
+            "audio": power,
+            "lengths": frames,
+            "capacity": tf.zeros_like(frames) + capacity,
+        }
 
     def output_steps(self, steps: Size) -> Size:
         return self.num_frames or 1 + steps // self.hop_length
@@ -129,6 +141,7 @@ class Mel(AudioLayer):
         TensorShape([2, 100, 64])
     """
 
+    follows = Follows.SOUND
     rules = SCALE_RULES | {
         "num_mels": Number(2, 2048, whole=True),
         "log": FLAG,

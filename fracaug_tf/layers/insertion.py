@@ -4,7 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from fracaug_tf.layers.core import following
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.intervals import IntervalLayer, slots_of
 from fracaug_tf.layers.core.recordings import Bank, DonorLayer
 from fracaug_tf.layers.core.registry import register
@@ -30,6 +32,8 @@ class RandomSpeakerInsertion(IntervalLayer, DonorLayer):
         >>> dataset = fa.augment_dataset(train.dataset(as_dict=True).batch(32), layer)
     """
 
+    follows = Follows.DONOR
+
     default_coverage = 0.3
     other_speaker = True
     extra_fields = ("labels", "speakers")
@@ -52,4 +56,10 @@ class RandomSpeakerInsertion(IntervalLayer, DonorLayer):
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         donated = self.recordings.read(parameters["recording"], parameters["offset"], tape.slot)
-        return {"audio": tape.replace(tf.tile(donated[:, None], [1, dim(tape.audio, 1), 1, 1]))}
+        changed = {"audio": tape.replace(tf.tile(donated[:, None], [1, dim(tape.audio, 1), 1, 1]))}
+        if (labels := batch.get("frame_labels")) is not None:
+            outside = (
+                tape.origins(lambda slot, offset: -1)(following.frame_centres(batch, labels)) >= 0
+            )
+            changed["frame_labels"] = tf.where(outside[..., None], labels, self.donor_labels(batch))
+        return changed

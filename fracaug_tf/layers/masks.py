@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import SpectrogramLayer
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
+from fracaug_tf.layers.core.random_layer import SpectrogramLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import FLAG, Number, Range, Span
@@ -31,6 +32,7 @@ class RandomFractionalMask(SpectrogramLayer):
         TensorShape([2, 100, 64])
     """
 
+    follows = Follows.NOTHING
     rules = {
         "alpha": Range(0.0, 1.0, search=(0.0, 0.2), neutral=0.0),
         "normalize": FLAG,
@@ -105,6 +107,8 @@ class SpecAugment(StripedLayer):
         >>> fa.SpecAugment()(np.ones((2, 100, 64)), training=True).shape
         TensorShape([2, 100, 64])
     """
+
+    follows = Follows.NOTHING
 
     def __init__(
         self,

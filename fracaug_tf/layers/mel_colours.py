@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.gain import GAIN_DB
@@ -29,6 +30,7 @@ class RandomMelEqualizer(MelLevelLayer):
         6.0
     """
 
+    follows = Follows.NOTHING
     rules = {"gain_db": GAIN_DB, "num_points": Number(2, 64, whole=True)}
 
     def __init__(
@@ -65,6 +67,7 @@ class RandomMelNoise(MelLevelLayer):
         2.0
     """
 
+    follows = Follows.NOTHING
     rules = {"snr_db": SNR_DB, "tilt_db": Range(-120, 120, neutral=0.0)}
 
     def __init__(
@@ -79,8 +82,7 @@ class RandomMelNoise(MelLevelLayer):
         self.configure(snr_db=snr_db, tilt_db=tilt_db)
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
-        drawn = {name: draws.uniform(name, self.settings[name]) for name in ("snr_db", "tilt_db")}
-        return drawn | {"key": draws.key("noise")}
+        return self.drawn(draws, "snr_db", "tilt_db") | {"key": draws.key("noise")}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         mel, lengths = batch["audio"], batch["lengths"]
@@ -105,6 +107,7 @@ class RandomMelMixStyle(MelLevelLayer):
         -10
     """
 
+    follows = Follows.NOTHING
     rules = {"share": Range(0, 1, search=(0, 1), neutral=0.0)}
     mixes_examples = True
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import SpectrogramLayer
+from fracaug_tf.layers.core import following
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
+from fracaug_tf.layers.core.random_layer import SpectrogramLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
-from fracaug_tf.layers.gain import GAIN_DB
+from fracaug_tf.layers.gain import DRIFT_POINTS, GAIN_DB
 from fracaug_tf.layers.mixing import sample_partner
 from fracaug_tf.layers.noise import SNR_DB
 from fracaug_tf.layers.settings import Choice, Span
-from fracaug_tf.ops import mel_levels
-from fracaug_tf.ops.tensors import dim
-
-_DRIFT_POINTS = 4
+from fracaug_tf.ops import levels, mel_levels
+from fracaug_tf.ops.tensors import as_float, dim
 
 
 class MelLevelLayer(SpectrogramLayer):
@@ -62,6 +62,7 @@ class RandomMelGain(MelLevelLayer):
         6.0
     """
 
+    follows = Follows.SOUND
     rules = {"gain_db": GAIN_DB, "drift_db": GAIN_DB}
 
     def __init__(
@@ -78,15 +79,13 @@ class RandomMelGain(MelLevelLayer):
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         return {
             "gain_db": draws.uniform("gain_db", self.gain_db),
-            "drift_db": draws.uniform("drift_db", self.drift_db, _DRIFT_POINTS),
+            "drift_db": draws.uniform("drift_db", self.drift_db, DRIFT_POINTS),
         }
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         points_db = parameters["gain_db"][:, None] + parameters["drift_db"]
         frames = tf.range(dim(batch["audio"], 2))
-        return self.gained(
-            batch, mel_levels.envelope(points_db, batch["lengths"], frames)[..., None]
-        )
+        return self.gained(batch, levels.envelope(points_db, batch["lengths"], frames)[..., None])
 
 
 @register("mel_background")
@@ -106,6 +105,7 @@ class RandomMelBackground(MelLevelLayer):
         3.01
     """
 
+    follows = Follows.BACKGROUND
     rules = {"snr_db": SNR_DB}
     mixes_examples = True
 
@@ -121,6 +121,17 @@ class RandomMelBackground(MelLevelLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         mel, lengths = batch["audio"], batch["lengths"]
-        return {
+        changed = {
             "audio": mel_levels.add_background(mel, lengths, **parameters, log=self.in_decibels)
         }
+        if (labels := batch.get("frame_labels")) is not None:
+            valid = following.frames_inside(batch, labels)
+            other = tf.gather(labels, parameters["partner"])
+            changed["frame_labels"] = tf.where(
+                valid & (as_float(other) > as_float(labels)), other, labels
+            )
+        return changed
+
+    def check(self, batch: Batch, training: bool) -> None:
+        super().check(batch, training)
+        following.require_class_columns(self, batch)

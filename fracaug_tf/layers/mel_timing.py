@@ -1,10 +1,12 @@
 """Tempo, shifts and crops on Mel spectrograms, so that features can stay cached."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import ORIGINS, Follows, guide
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.mel_levels import MelLevelLayer
@@ -17,10 +19,13 @@ _WANDER_POINTS = 8
 
 
 class MelTimingLayer(MelLevelLayer):
+    follows = Follows.TIME
+
     def moved(self, batch: Batch, origins: tf.Tensor, lengths: tf.Tensor) -> Batch:
         silence = mel_levels.SILENCE_DB if self.in_decibels else 0.0
         audio = frames.read(batch["audio"], batch["lengths"], origins, lengths, silence)
-        return {"audio": audio, "lengths": lengths}
+        lookup = functools.partial(tf.gather, origins, batch_dims=1)
+        return {"audio": audio, "lengths": lengths, ORIGINS: lookup}
 
 
 @register("mel_tempo")
@@ -43,7 +48,7 @@ class RandomMelTempo(MelTimingLayer):
 
     rules = {
         "rate": Range(0.25, 4, search=(0.6, 1.6), neutral=1.0),
-        "wander_octaves": Number(0, 2, search=(0, 1)),
+        "wander_octaves": Number(0, 2, search=(0, 1), neutral=0.0),
     }
 
     def __init__(
@@ -146,7 +151,7 @@ class RandomMelCrop(MelTimingLayer):
         return places | {"fraction": draws.uniform("fraction", self.fraction)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
-        mel, lengths = batch["audio"], batch["lengths"]
+        mel, lengths = guide(batch), batch["lengths"]
         width = tf.cast(tf.math.ceil(parameters["fraction"] * as_float(lengths)), tf.int32)
         power = mel_levels.as_power(mel, lengths, self.in_decibels)
         places = parameters["loud_place"], parameters["place"]

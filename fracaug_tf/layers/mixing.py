@@ -4,11 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import RandomLayer
+from fracaug_tf.layers.core import following
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.recordings import class_numbers
 from fracaug_tf.layers.core.registry import register
-from fracaug_tf.layers.core.shapes import Batch, Domain
+from fracaug_tf.layers.core.shapes import FOLLOWERS, FRAME_FIELDS, Batch, Domain
 from fracaug_tf.layers.masks import StripedLayer
 from fracaug_tf.layers.settings import FLAG, Choice, Number, Span
 from fracaug_tf.ops import patches
@@ -28,6 +30,7 @@ def sample_partner(draws: Draws, batch: Batch) -> tf.Tensor:
 class MixingLayer(RandomLayer):
     """Class numbers become one-hot rows, with augmentation off too, so one loss serves both."""
 
+    follows = Follows.MIXTURE
     rules = {"num_classes": Number(2, 10**6, whole=True, optional=True)}
     mixes_examples = True
     extra_fields: tuple[str, ...] = ("labels", "sample_weights")
@@ -39,8 +42,9 @@ class MixingLayer(RandomLayer):
     def check(self, batch: Batch, training: bool) -> None:
         if not self.extra_fields:
             return
+        following.require_class_columns(self, batch)
         labels = batch.get("labels")
-        if labels is None and training:
+        if labels is None and training and not batch.keys() & FOLLOWERS:
             raise self.error(
                 "labels must be mixed too, and none came. Pass {'audio': x, 'labels': y}, or use "
                 "it in tf.data through augment_dataset rather than inside a model."
@@ -67,10 +71,11 @@ class MixingLayer(RandomLayer):
             )
 
     def acts_when_off(self, batch: Batch) -> bool:
-        return "labels" in batch and bool(self.extra_fields)
+        return bool(batch.keys() & {"labels", *FRAME_FIELDS}) and bool(self.extra_fields)
 
     def features(self, batch: Batch) -> Batch:
-        fields = {key: as_float(batch[key]) for key in self.extra_fields if key in batch}
+        mixed = self.extra_fields and (*self.extra_fields, *FRAME_FIELDS)
+        fields = {key: as_float(batch[key]) for key in mixed if key in batch}
         if "labels" in fields and self._are_class_numbers(batch["labels"]):
             fields["labels"] = tf.one_hot(class_numbers(batch["labels"]), self.num_classes)
         return fields
@@ -92,7 +97,8 @@ class MixUp(MixingLayer):
     Args:
         alpha: Of the Beta distribution of shares. Small values mix little; 1 is uniform.
         num_classes: Needed for class numbers, of any type, which become one-hot.
-        keep_labels: Blends the audio alone. It then needs no labels, and works inside a model.
+        keep_labels: Blends the audio alone, as noise would be. It then needs no labels, and works
+            inside a model.
 
     Example:
         >>> batch = {"audio": np.ones((4, 100, 64)), "labels": np.array([0, 1, 2, 0])}
@@ -102,16 +108,20 @@ class MixUp(MixingLayer):
 
     rules = {"alpha": Number(0.01, 100, search=(0.1, 1.0)), "keep_labels": FLAG}
     takes = Domain.ANY
+    has_degrees = True
 
     def __init__(self, alpha: float = 0.2, *, keep_labels: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.configure(alpha=alpha, keep_labels=keep_labels)
         if self.keep_labels:
-            self.extra_fields = ()
+            self.extra_fields, self.follows = (), Follows.NOTHING
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         share = draws.beta("share", self.alpha)
-        return {"partner": sample_partner(draws, batch), "share": tf.minimum(share, 1 - share)}
+        return {
+            "partner": sample_partner(draws, batch),
+            "share": draws.times_strength(tf.minimum(share, 1 - share)),
+        }
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         partner, share = parameters["partner"], parameters["share"]
@@ -163,7 +173,7 @@ class SpecMix(MixingLayer, StripedLayer):
         partner = {"partner": sample_partner(draws, batch)}
         if self.mode == "specmix":
             return partner | super().sample(draws, batch)
-        side = tf.sqrt(draws.uniform("area", count=1))
+        side = tf.sqrt(draws.times_strength(draws.uniform("area", count=1)))
         places = {name: draws.uniform(name, count=1) for name in ("time_place", "frequency_place")}
         return partner | places | {"time_fraction": side, "frequency_fraction": side}
 
@@ -174,4 +184,9 @@ class SpecMix(MixingLayer, StripedLayer):
         taken = patches.stripes(image, shared, **shape, crossings_only=self.mode == "cutmix")
         share = patches.clip_mean(as_float(taken), lengths)[:, 0, 0, 0]
         mixed = tf.where(taken, tf.gather(image, partner), image)
-        return self.mixed_targets(batch, partner, share) | {"audio": mixed}
+        result = self.mixed_targets(batch, partner, share) | {"audio": mixed}
+        for key in batch.keys() & FRAME_FIELDS:
+            own = as_float(batch[key])
+            shares = following.at_frames(tf.reduce_mean(as_float(taken), (1, 3)), batch, own)
+            result[key] = _mix(own, partner, shares)
+        return result

@@ -1,17 +1,19 @@
 """Interval methods that move, drop, silence or scale samples."""
 
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import ORIGINS, Follows, guide
 from fracaug_tf.layers.core.intervals import IntervalLayer, slots_of
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import Range, Span
 from fracaug_tf.ops.intervals import Intervals, random_partners
-from fracaug_tf.ops.levels import set_peak
-from fracaug_tf.ops.splice import Tape
+from fracaug_tf.ops.levels import peak_gain
+from fracaug_tf.ops.splice import Tape, of_slot
 from fracaug_tf.ops.tensors import dims
 
 
@@ -38,6 +40,8 @@ class RandomSegmentSwap(ShortIntervalLayer):
         TensorShape([2, 24000])
     """
 
+    follows = Follows.TIME
+
     default_coverage = 0.3
     in_pairs = True
 
@@ -46,8 +50,9 @@ class RandomSegmentSwap(ShortIntervalLayer):
         return {"partner": random_partners(order, intervals)}
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        origins = tf.gather(tape.intervals.starts, parameters["partner"], batch_dims=1)
-        return {"audio": tape.copy_from(tape.audio, origins)}
+        starts = of_slot(tape.intervals.starts, parameters["partner"])
+        origins = tape.origins(lambda slot, offset: of_slot(starts, slot) + offset)
+        return {"audio": tape.copy_from(tape.audio, starts), ORIGINS: origins}
 
 
 @register("segment_removal")
@@ -60,12 +65,14 @@ class RandomSegmentRemoval(ShortIntervalLayer):
         12000
     """
 
+    follows = Follows.TIME
     whole_clip_coverage = 0.5
     chunk_values = 700_000
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         audio, lengths = tape.remove()
-        return {"audio": audio, "lengths": lengths}
+        origins = tape.origins(lambda slot, offset: -1, tf.zeros_like(tape.intervals.sizes))
+        return {"audio": audio, "lengths": lengths, ORIGINS: origins}
 
 
 @register("time_mask")
@@ -77,6 +84,7 @@ class RandomTimeMask(ShortIntervalLayer):
         TensorShape([2, 24000])
     """
 
+    follows = Follows.NOTHING
     whole_clip_coverage = 0.5
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
@@ -94,6 +102,8 @@ class RandomTimeReverse(IntervalLayer):
         array([9., 8., 7., 6., 5., 4., 3., 2., 1., 0.], dtype=float32)
     """
 
+    follows = Follows.TIME
+
     def __init__(
         self,
         sample_rate: int,
@@ -105,7 +115,9 @@ class RandomTimeReverse(IntervalLayer):
         super().__init__(sample_rate, coverage, interval_seconds, **kwargs)
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        return {"audio": tape.replace(tape.reversed_pieces())}
+        last = tape.intervals.starts + tape.intervals.sizes - 1
+        origins = tape.origins(lambda slot, offset: of_slot(last, slot) - offset)
+        return {"audio": tape.replace(tape.reversed_pieces()), ORIGINS: origins}
 
 
 @register("volume")
@@ -121,6 +133,7 @@ class RandomVolume(IntervalLayer):
         0.5
     """
 
+    follows = Follows.SOUND
     rules = {"peak": Range(0.0, 1.0, search=(0.05, 1.0))}
 
     def __init__(
@@ -139,4 +152,5 @@ class RandomVolume(IntervalLayer):
         return {"peak": draws.uniform("peak", self.peak, slots_of(intervals))}
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        return {"audio": tape.replace(set_peak(tape.pieces(), parameters["peak"]))}
+        gains = peak_gain(replace(tape, audio=guide(batch)).pieces(), parameters["peak"])
+        return {"audio": tape.replace(tape.pieces() * gains)}

@@ -1,18 +1,22 @@
 """The kinds of setting that a layer declares, each with its legal values.
 
-One declaration gives a setting its validation, its saved form and its tuner knobs.
+One declaration gives a setting its validation, its saved form, its tuner knobs and its strength.
 """
 
 import difflib
+import itertools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import tensorflow as tf
 
 Span = float | tuple[float, float]
+
+_FAINTEST = 1e-5
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:
@@ -34,15 +38,30 @@ class Setting:
 
 @dataclass(frozen=True)
 class Number(Setting):
-    """One number in `[low, high]`. The tuner tries values within `search`."""
+    """One number in `[low, high]`. The tuner tries values within `search`.
+
+    A strength under 1 moves what is drawn towards `neutral`, the value that changes nothing. Where
+    there is no such value, `weaker(value, strength)` says what it becomes.
+    """
 
     low: float
     high: float
     search: tuple[float, float] | None = None
     whole: bool = False
     optional: bool = False
+    neutral: float | None = None
+    weaker: Callable[[Any, Any], Any] | None = None
 
     FORM: ClassVar[str] = "one {kind}"
+
+    @property
+    def can_weaken(self) -> bool:
+        return self.neutral is not None or self.weaker is not None
+
+    def weakened(self, value: Any, strength: Any) -> Any:
+        if self.weaker:
+            return self.weaker(value, tf.maximum(strength, _FAINTEST))
+        return value if self.neutral is None else value + (1 - strength) * (self.neutral - value)
 
     def clean(self, value: Any) -> Any:
         if value is None and self.optional:
@@ -63,10 +82,8 @@ class Number(Setting):
 class Range(Number):
     """A fixed number, or a `(low, high)` pair to draw from uniformly.
 
-    The tuner keeps the two ends on either side of `neutral`, the value that changes nothing.
+    The tuner keeps the two ends on either side of `neutral`.
     """
-
-    neutral: float | None = None
 
     FORM: ClassVar[str] = "a {kind} or a (low, high) pair"
 
@@ -77,6 +94,33 @@ class Range(Number):
         if low > high:
             raise ValueError(f"must have its low end first, as in ({high:g}, {low:g})")
         return low, high
+
+
+@dataclass(frozen=True)
+class Strength(Number):
+    """A number, or a schedule: strengths by step, with straight lines between."""
+
+    FORM: ClassVar[str] = "a schedule such as {{0: 0.2, 1000: 1}}, or one {kind},"
+
+    def clean(self, value: Any) -> Any:
+        points = list(value.items()) if isinstance(value, Mapping) else value
+        if not (isinstance(points, list | tuple) and np.ndim(points) == 2):
+            return super().clean(value)
+        steps = Number(0, 2**31, whole=True)
+        return tuple(sorted({steps.clean(n): Number.clean(self, x) for n, x in points}.items()))
+
+    @staticmethod
+    def at(schedule: Any, step: Any) -> tf.Tensor:
+        step, value = tf.cast(step, tf.float64), tf.constant(schedule[0][1], tf.float64)
+        for (start, first), (end, last) in itertools.pairwise(schedule):
+            done = tf.minimum((step - start) / (end - start), 1.0)
+            value = tf.where(step >= start, first * (1 - done) + last * done, value)
+        return tf.cast(value, tf.float32)
+
+
+def fading(db: Any, strength: Any) -> Any:
+    """A ratio in decibels to something whose amplitude the strength multiplies."""
+    return db - tf.math.log(strength) * (20 / math.log(10))
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import RandomLayer
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import ORIGINS, Follows
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import FLAG, Range, Span
-from fracaug_tf.ops.shift import shift
-from fracaug_tf.ops.tensors import as_float
+from fracaug_tf.ops import shift
+from fracaug_tf.ops.tensors import as_float, dim
 
 
 @register("shift")
@@ -26,6 +27,7 @@ class RandomShift(RandomLayer):
         array([8., 9., 0., 1., 2., 3., 4., 5., 6., 7.], dtype=float32)
     """
 
+    follows = Follows.TIME
     rules = {"fraction": Range(-1, 1, search=(-0.5, 0.5), neutral=0.0), "rollover": FLAG}
 
     def __init__(
@@ -39,6 +41,9 @@ class RandomShift(RandomLayer):
         return {"delay": tf.cast(tf.round(delay), tf.int32)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
+        audio, lengths = batch["audio"], batch["lengths"]
+        origins = shift.delayed(lengths, parameters["delay"], self.rollover)
         return {
-            "audio": shift(batch["audio"], batch["lengths"], parameters["delay"], self.rollover)
+            "audio": shift.read(audio, lengths, origins, lengths, dim(audio, 2)),
+            ORIGINS: origins,
         }

@@ -1,10 +1,13 @@
 """Interval methods that change pitch, tempo or both."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import ORIGINS, Follows, guide
 from fracaug_tf.layers.core.intervals import (
     SMALL_CHUNK,
     IntervalLayer,
@@ -18,9 +21,21 @@ from fracaug_tf.layers.settings import Range, Span, ends
 from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.periodicity import HIGHEST_PITCH_HZ, LOWEST_PITCH_HZ, median_pitch
 from fracaug_tf.ops.resample import PERIOD, representable_rate, resample
-from fracaug_tf.ops.splice import Tape
-from fracaug_tf.ops.stretch import shift_pitch, stretch
-from fracaug_tf.ops.tensors import Size, as_float
+from fracaug_tf.ops.splice import Tape, of_slot
+from fracaug_tf.ops.stretch import plan_stretch, shift_pitch
+from fracaug_tf.ops.tensors import Size, as_float, dims
+
+# From a clip and an offset in its output to the offset in its input.
+Offsets = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+def _and_neutral(span: Span, neutral: float) -> tuple[float, float]:
+    """All that a draw from `span` can be, at any strength."""
+    return min(*ends(span), neutral), max(*ends(span), neutral)
+
+
+def _guide_clips(tape: Tape, batch: Batch) -> tf.Tensor:
+    return as_clips(replace(tape, audio=guide(batch)).pieces())
 
 
 @register("pitch_shift")
@@ -37,6 +52,7 @@ class RandomPitchShift(IntervalLayer):
         TensorShape([2, 8000])
     """
 
+    follows = Follows.SOUND
     rules = {
         "semitones": Range(-24, 24, search=(-4, 4), neutral=0.0, optional=True),
         "target_hz": Range(LOWEST_PITCH_HZ, HIGHEST_PITCH_HZ, search=(80, 250), optional=True),
@@ -66,18 +82,20 @@ class RandomPitchShift(IntervalLayer):
         return {name: draws.uniform(name, self.settings[name], slots_of(intervals))}
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        clips = as_clips(tape.pieces())
+        clips, heard = as_clips(tape.pieces()), _guide_clips(tape, batch)
         if self.target_hz is None:
-            low, high = (2 ** (end / 12) for end in ends(self.semitones))
+            low, high = (2 ** (end / 12) for end in _and_neutral(self.semitones, 0))
             ratio = 2 ** (tf.reshape(parameters["semitones"], [-1]) / 12)
         else:
             low, high = ends(self.target_hz)
             low, high = low / HIGHEST_PITCH_HZ, high / LOWEST_PITCH_HZ
-            pitch = median_pitch(tf.reduce_mean(clips, axis=1), self.sample_rate)
+            pitch = median_pitch(tf.reduce_mean(heard, axis=1), self.sample_rate)
             wanted = tf.clip_by_value(tf.reshape(parameters["target_hz"], [-1]) / pitch, low, high)
             ratio = tf.where(pitch > 0, wanted, 1.0)
         sizes = tf.reshape(tape.intervals.sizes, [-1])
-        shifted = shift_pitch(clips, sizes, ratio, sample_rate=self.sample_rate, ratios=(low, high))
+        shifted = shift_pitch(
+            clips, heard, sizes, ratio, sample_rate=self.sample_rate, ratios=(low, high)
+        )
         shifted = tf.where(tf.equal(ratio, 1.0)[:, None, None], clips, shifted)
         return {"audio": tape.replace(as_pieces(shifted, tape.intervals))}
 
@@ -85,6 +103,7 @@ class RandomPitchShift(IntervalLayer):
 class RateLayer(IntervalLayer):
     """Plays intervals at another `rate`, and updates `lengths`."""
 
+    follows = Follows.TIME
     rules = {"rate": Range(0.25, 4.0, search=(0.7, 1.4), neutral=1.0)}
     costly = True
     chunk_values = SMALL_CHUNK
@@ -107,12 +126,17 @@ class RateLayer(IntervalLayer):
 
     @property
     def _most_slowing(self) -> float:
-        return 1 / (ends(self.rate)[0] - 1 / PERIOD)
+        return 1 / (_and_neutral(self.rate, 1)[0] - 1 / PERIOD)
 
     def play(
-        self, clips: tf.Tensor, rate: tf.Tensor, sizes: list[tf.Tensor], samples: Size
-    ) -> tf.Tensor:
-        """`sizes` holds each clip's size before and after."""
+        self,
+        clips: tf.Tensor,
+        heard: tf.Tensor,
+        rate: tf.Tensor,
+        sizes: list[tf.Tensor],
+        samples: Size,
+    ) -> tuple[tf.Tensor, Offsets]:
+        """`sizes` holds each clip's size before and after. `heard` is what may be measured."""
         raise NotImplementedError
 
     def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
@@ -121,8 +145,9 @@ class RateLayer(IntervalLayer):
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         rate, sizes = parameters["rate"], tape.intervals.sizes
         new_sizes = tf.cast(tf.round(as_float(sizes) / rate), tf.int32)
-        played = self.play(
+        played, offsets = self.play(
             as_clips(tape.pieces()),
+            _guide_clips(tape, batch),
             tf.reshape(rate, [-1]),
             [tf.reshape(sizes, [-1]), tf.reshape(new_sizes, [-1])],
             tape.longest_piece(self._most_slowing),
@@ -130,7 +155,13 @@ class RateLayer(IntervalLayer):
         audio, lengths = tape.resize(
             as_pieces(played, tape.intervals), new_sizes, batch["capacity"]
         )
-        return {"audio": audio, "lengths": lengths}
+
+        def inside(slot: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+            rows, slots = dims(sizes)
+            clip = tf.range(rows)[:, None] * slots + slot
+            return of_slot(tape.intervals.starts, slot) + offsets(clip, offset)
+
+        return {"audio": audio, "lengths": lengths, ORIGINS: tape.origins(inside, new_sizes)}
 
 
 @register("time_stretch")
@@ -150,10 +181,18 @@ class RandomTimeStretch(RateLayer):
     """
 
     def play(
-        self, clips: tf.Tensor, rate: tf.Tensor, sizes: list[tf.Tensor], samples: Size
-    ) -> tf.Tensor:
+        self,
+        clips: tf.Tensor,
+        heard: tf.Tensor,
+        rate: tf.Tensor,
+        sizes: list[tf.Tensor],
+        samples: Size,
+    ) -> tuple[tf.Tensor, Offsets]:
         rates = ends(self.rate)
-        return stretch(clips, *sizes, sample_rate=self.sample_rate, rates=rates, samples=samples)
+        reading = plan_stretch(
+            heard, *sizes, sample_rate=self.sample_rate, rates=rates, samples=samples
+        )
+        return reading.play(clips, samples), reading.origins
 
 
 @register("speed")
@@ -174,6 +213,18 @@ class RandomSpeed(RateLayer):
         return {"rate": representable_rate(super().sample_each(draws, batch, intervals)["rate"])}
 
     def play(
-        self, clips: tf.Tensor, rate: tf.Tensor, sizes: list[tf.Tensor], samples: Size
-    ) -> tf.Tensor:
-        return resample(clips, rate, max_rate=ends(self.rate)[1], samples=samples)
+        self,
+        clips: tf.Tensor,
+        heard: tf.Tensor,
+        rate: tf.Tensor,
+        sizes: list[tf.Tensor],
+        samples: Size,
+    ) -> tuple[tf.Tensor, Offsets]:
+        def offsets(clip: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+            per_period = tf.cast(tf.round(tf.gather(rate, clip) * PERIOD), tf.int64)
+            return tf.cast(
+                (tf.cast(offset, tf.int64) * per_period + PERIOD // 2) // PERIOD, tf.int32
+            )
+
+        fastest = _and_neutral(self.rate, 1)[1]
+        return resample(clips, rate, max_rate=fastest, samples=samples), offsets

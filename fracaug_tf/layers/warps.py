@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import AudioLayer, RandomLayer, SpectrogramLayer
+from fracaug_tf.layers.core import following
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import Follows
+from fracaug_tf.layers.core.random_layer import RandomLayer, SpectrogramLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.features import SCALE_RULES, Mel, check_frequency_limits
@@ -35,7 +37,8 @@ def sample_alpha(layer: RandomLayer, draws: Draws) -> Batch:
     # A missing seed counts as 0, so that the pool survives saving.
     source = random.Random(f"{type(layer).__name__} {layer.seed or 0}")
     pool = [source.uniform(*ends(layer.alpha)) for _ in range(layer.num_alphas)]
-    return {"alpha": tf.gather(as_float(pool), draws.choice("alpha", layer.num_alphas))}
+    alpha = tf.gather(as_float(pool), draws.choice("alpha", layer.num_alphas))
+    return {"alpha": draws.weakened("alpha", alpha)}
 
 
 def _fractional_edges(layer: RandomLayer, alpha: tf.Tensor, scale: MelScale) -> tf.Tensor:
@@ -51,6 +54,7 @@ def _fractional_edges(layer: RandomLayer, alpha: tf.Tensor, scale: MelScale) -> 
 class WarpedMel(RandomLayer, Mel):
     """A `Mel` whose edges move per example."""
 
+    follows = Follows.SOUND
     chunk_values = 2_200_000
 
     def edges(self, parameters: Batch, scale: MelScale) -> tf.Tensor:
@@ -64,10 +68,11 @@ class WarpedMel(RandomLayer, Mel):
         # Choosing edges rather than outputs needs one filterbank product, not two.
         scale = self.scale(batch["audio"].shape[3])
         edges = tf.where(chosen[:, None], self.edges(parameters, scale), np.float32(scale.edge_hz))
-        return batch | self.project(batch["audio"], scale, edges)
 
-    def without_randomness(self) -> list[AudioLayer]:
-        return [Mel(**{name: self.settings[name] for name in Mel.rules})]
+        def projected(own: Batch) -> Batch:
+            return self.project(own["audio"], scale, edges)
+
+        return batch | following.changes(batch, projected, projected)
 
 
 @register("fractional_mel")
@@ -161,6 +166,7 @@ class RandomMelWarp(SpectrogramLayer):
         TensorShape([2, 100, 128])
     """
 
+    follows = Follows.SOUND
     rules = SCALE_RULES | _WARP_RULES | {"fft_length": Number(16, 16384, whole=True)}
     takes = Domain.MEL
 

@@ -88,6 +88,10 @@ def augment_recording(
     tails = [np.zeros(0, np.float32) for _ in sinks]
     parameters: list[list[dict[str, Any]]] = [[] for _ in sinks]
     for index, piece in enumerate(_overlapping(pieces, fade)):
+        if index and any(inner.fixed_samples for inner in layer.walk()):
+            raise ValueError(
+                "A recording this long is augmented in pieces, so it cannot be cropped."
+            )
         room = int(bucket(math.ceil(len(piece) * growth) + 1))
         fields = {key: np.array([value]) for key, value in known.items()}
         fields[CLIP_IDS] += index

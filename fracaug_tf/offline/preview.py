@@ -83,19 +83,22 @@ def before_and_after(
     samples = fields["audio"].shape[1]
     padded = np.pad(fields["audio"], [(0, 0), (0, math.ceil(samples * growth) - samples)])
     fields = fields | {"audio": padded, "lengths": np.full(len(padded), samples)}
-    seconds, titles = padded.shape[1] / sample_rate, ("original", title)
+    titles = "original", title
 
     result, drawn = layer.augment_and_report(fields, seed)
     audible = [x for x in layer.layers if x.takes == x.gives == Domain.WAVEFORM]
     heard = Compose(audible).augment(fields, seed) if audible else fields
     sound, waveforms = np.asarray(heard["audio"])[0], []
     if layer.gives in (Domain.WAVEFORM, Domain.ANY):
-        waveforms, layer = [padded[0], sound], Recipe().build(sample_rate=sample_rate)
+        longest = max(len(sound), padded.shape[1])
+        waveforms = [np.pad(x, (0, longest - len(x))) for x in (padded[0], sound)]
+        layer = Recipe().build(sample_rate=sample_rate)
         images = list(layer.infer(np.stack(waveforms)).numpy())
     else:
         images = [x["audio"][0].numpy() for x in (layer.infer(fields), result)]
     mel = next(inner for inner in layer.walk() if isinstance(inner, Mel))
     images = [image if mel.log else power_to_db(image).numpy() for image in images]
+    seconds = len(waveforms[0] if waveforms else sound) / sample_rate
     notes = [*_what_was_drawn(drawn), *[remark] * bool(remark)]
     band_hz = mel.scale(None).edge_hz[1:-1]
     figure = plots.before_and_after(titles, images, seconds, band_hz, waveforms, notes)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from fracaug_tf.ops.mel_levels import envelope
+from fracaug_tf.ops.levels import envelope
 from fracaug_tf.ops.tensors import as_float, dim, valid_steps
 
 

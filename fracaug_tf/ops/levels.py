@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import per_example
+from fracaug_tf.ops.tensors import Size, as_float, per_example
 
 
 def db_to_amplitude(db: tf.Tensor) -> tf.Tensor:
@@ -34,7 +34,28 @@ def noise_gain(audio: tf.Tensor, noise: tf.Tensor, snr_db: tf.Tensor) -> tf.Tens
     return level_match(noise, audio) * db_to_amplitude(-snr_db)[:, None, ..., None]
 
 
-def set_peak(pieces: tf.Tensor, peak: tf.Tensor) -> tf.Tensor:
-    """Scales `(batch, channels, slots, samples)` to `(batch, slots)` peaks."""
+def peak_gain(pieces: tf.Tensor, peaks: tf.Tensor) -> tf.Tensor:
+    """The factors that scale `(batch, channels, slots, samples)` to `(batch, slots)` peaks."""
     present = tf.reduce_max(tf.abs(pieces), axis=[1, 3], keepdims=True)
-    return pieces * _ratio(peak[:, None, :, None], present)
+    return _ratio(peaks[:, None, :, None], present)
+
+
+def mean_power(audio: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """`(batch,)`, over channels and over each clip's length."""
+    return tf.reduce_mean(tf.reduce_sum(tf.square(audio), 2), 1) / as_float(tf.maximum(lengths, 1))
+
+
+def peak(audio: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_max(tf.abs(audio), (1, 2))
+
+
+def amplitude_to_db(amplitude: tf.Tensor) -> tf.Tensor:
+    return tf.math.log(tf.maximum(amplitude, 1e-20)) * (20 / math.log(10))
+
+
+def envelope(points: tf.Tensor, lengths: Size, steps: tf.Tensor) -> tf.Tensor:
+    """`(..., steps)` straight lines through points spread evenly over `lengths` steps."""
+    count = points.shape[-1]
+    place = as_float(steps) * (count - 1) / as_float(tf.maximum(lengths - 1, 1))[..., None]
+    parts = enumerate(tf.unstack(points, axis=-1))
+    return sum(point[..., None] * tf.maximum(1 - tf.abs(place - n), 0.0) for n, point in parts)

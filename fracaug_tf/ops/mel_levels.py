@@ -3,10 +3,10 @@
 import tensorflow as tf
 
 from fracaug_tf.ops import hashing
-from fracaug_tf.ops.levels import db_to_amplitude
+from fracaug_tf.ops.levels import db_to_amplitude, envelope
 from fracaug_tf.ops.mel import power_to_db
 from fracaug_tf.ops.patches import clip_mean
-from fracaug_tf.ops.tensors import Size, as_float, dim, dims, per_example, settled, valid_steps
+from fracaug_tf.ops.tensors import dim, dims, per_example, settled, valid_steps
 
 SILENCE_DB = -100.0
 # The deviation of noise from frame to frame, in the narrow lowest band and in the highest.
@@ -26,14 +26,6 @@ def as_power(mel: tf.Tensor, lengths: tf.Tensor, log: bool) -> tf.Tensor:
     if not log:
         return tf.where(valid, mel, 0.0)
     return tf.where(valid & ~_is_silent(mel), db_to_amplitude(2 * mel), 0.0)
-
-
-def envelope(points: tf.Tensor, lengths: Size, steps: tf.Tensor) -> tf.Tensor:
-    """`(..., steps)` straight lines through points spread evenly over `lengths` steps."""
-    count = points.shape[-1]
-    place = as_float(steps) * (count - 1) / as_float(tf.maximum(lengths - 1, 1))[..., None]
-    parts = enumerate(tf.unstack(points, axis=-1))
-    return sum(point[..., None] * tf.maximum(1 - tf.abs(place - n), 0.0) for n, point in parts)
 
 
 def over_bands(points: tf.Tensor, mel: tf.Tensor) -> tf.Tensor:

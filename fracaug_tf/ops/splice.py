@@ -1,5 +1,6 @@
 """Cuts intervals out of waveforms and joins them back without clicks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -7,6 +8,7 @@ import tensorflow as tf
 from fracaug_tf.ops import xla
 from fracaug_tf.ops.intervals import Intervals
 from fracaug_tf.ops.tensors import (
+    Origins,
     Size,
     as_float,
     ceil_div,
@@ -52,6 +54,10 @@ def _paste(canvas: tf.Tensor, source: tf.Tensor, moves: list[tf.Tensor], slot: S
         return index + 1, xla.dynamic_update_slice(canvas, blend, corner)
 
     return tf.while_loop(lambda index, _: index < batch * count, paste_one, (0, canvas))[1]
+
+
+def of_slot(values: tf.Tensor, slot: tf.Tensor) -> tf.Tensor:
+    return tf.gather(values, slot, batch_dims=1)
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,24 @@ class Tape:
         joined = Tape(moved, lengths, Intervals(starts, sizes), slot, self.fade).replace(pieces)
         lengths = tf.minimum(lengths, capacity)
         return zero_padding(joined[..., : dim(self.audio, 2)], lengths), lengths
+
+    def origins(
+        self, inside: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], sizes: tf.Tensor | None = None
+    ) -> Origins:
+        """Once the intervals have `sizes`. `inside` maps a slot and an offset to their origin."""
+        old = self.intervals.sizes
+        new = old if sizes is None else sizes
+        grown = pad_last(tf.cumsum(new - old, axis=1), 1, 0)
+        starts = tf.where(old > 0, self.intervals.starts + grown[:, :-1], tf.int32.max)
+
+        def origins(steps: tf.Tensor) -> tf.Tensor:
+            passed = tf.searchsorted(starts, steps, side="right")
+            slot = tf.maximum(passed - 1, 0)
+            offset = steps - of_slot(starts, slot)
+            within = (passed > 0) & (offset < of_slot(new, slot))
+            return tf.where(within, inside(slot, offset), steps - of_slot(grown, passed))
+
+        return origins
 
     def _fades(self) -> tuple[tf.Tensor, tf.Tensor]:
         starts, sizes = self.intervals

@@ -5,6 +5,8 @@ by a lag at which the sound repeats, under a crossfade. A jump waits while it wo
 skip a transient, so a click stays one click.
 """
 
+from typing import NamedTuple
+
 import tensorflow as tf
 
 from fracaug_tf.ops.periodicity import find_repeats
@@ -83,7 +85,31 @@ def _read_positions(
     return tf.where(closing, written + (sizes - new_sizes)[:, None], positions)
 
 
-def stretch(
+class Reading(NamedTuple):
+    """Where in the input each `step` samples of the output begin, as `(batch, steps)`."""
+
+    positions: tf.Tensor
+    step: int
+
+    def play(self, audio: tf.Tensor, samples: Size) -> tf.Tensor:
+        positions, step = self
+        padded = pad_last(audio, step, step)
+        continued = tf.concat([positions[:, :1], positions[:, :-1] + step], axis=1)
+        old, new = (windows(padded, starts + step, step) for starts in (continued, positions))
+        blend = old + (as_float(tf.range(step)) + 0.5) / step * (new - old)
+        return tf.reshape(settled(blend), [*dims(audio)[:2], dim(positions, 1) * step])[
+            ..., :samples
+        ]
+
+    def origins(self, clip: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
+        """Of the louder side of each crossfade."""
+        steps = dim(self.positions, 1)
+        index = tf.clip_by_value((offset - self.step // 2) // self.step, 0, steps - 1)
+        start = tf.gather(tf.reshape(self.positions, [-1]), clip * steps + index)
+        return start + offset - index * self.step
+
+
+def plan_stretch(
     audio: tf.Tensor,
     sizes: tf.Tensor,
     new_sizes: tf.Tensor,
@@ -91,42 +117,36 @@ def stretch(
     sample_rate: int,
     rates: tuple[float, float],
     samples: Size,
-) -> tf.Tensor:
+) -> Reading:
     """Plays the first `sizes` samples of each `(channels, time)` clip in `new_sizes`.
 
-    Returns `samples` outputs. `rates` bounds `sizes / new_sizes`; channels jump together.
+    It covers `samples` outputs. `rates` bounds `sizes / new_sizes`; channels jump together.
     """
-    batch, channels, _ = dims(audio)
     # One jump per step must outrun the drift, with time in hand to wait for transients.
     widest = max(abs(rate - 1) for rate in rates)
     step = round(min(_STEP_SECONDS, _SHORTEST_JUMP_SECONDS / max(2 * widest, 1)) * sample_rate)
-    steps = ceil_div(samples, step)
-    mono = tf.reduce_mean(audio, axis=1)
-    positions = _read_positions(mono, sizes, new_sizes, sample_rate, step, steps)
-
-    padded = pad_last(audio, step, step)
-    continued = tf.concat([positions[:, :1], positions[:, :-1] + step], axis=1)
-    old, new = (windows(padded, starts + step, step) for starts in (continued, positions))
-    blend = old + (as_float(tf.range(step)) + 0.5) / step * (new - old)
-    return tf.reshape(settled(blend), [batch, channels, steps * step])[..., :samples]
+    mono, steps = tf.reduce_mean(audio, axis=1), ceil_div(samples, step)
+    return Reading(_read_positions(mono, sizes, new_sizes, sample_rate, step, steps), step)
 
 
 def shift_pitch(
     audio: tf.Tensor,
+    guide: tf.Tensor,
     sizes: tf.Tensor,
     ratio: tf.Tensor,
     *,
     sample_rate: int,
     ratios: tuple[float, float],
 ) -> tf.Tensor:
-    """Multiplies frequencies by `ratio`, which `ratios` bounds, and keeps the duration."""
+    """Multiplies frequencies by `ratio`, which `ratios` bounds, with jumps that suit `guide`."""
     ratio, samples = representable_rate(ratio), dim(audio, 2)
-    stretched = stretch(
-        audio,
+    longest = scaled_size(samples, ratios[1] + 1e-3) + 1
+    reading = plan_stretch(
+        guide,
         sizes,
         tf.cast(tf.round(as_float(sizes) * ratio), tf.int32),
         sample_rate=sample_rate,
         rates=(1 / ratios[0], 1 / ratios[1]),
-        samples=scaled_size(samples, ratios[1] + 1e-3) + 1,
+        samples=longest,
     )
-    return resample(stretched, ratio, max_rate=ratios[1], samples=samples)
+    return resample(reading.play(audio, longest), ratio, max_rate=ratios[1], samples=samples)

@@ -1,6 +1,7 @@
 """Small shape and indexing helpers shared by the ops."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import tensorflow as tf
 from fracaug_tf.ops import xla
 
 Size = Any  # A Python int, or a scalar tensor where the size is unknown while tracing.
+# From `(batch, n)` steps of an output to the steps of the input that they come from.
+Origins = Callable[[tf.Tensor], tf.Tensor]
 
 
 def dim(tensor: tf.Tensor, axis: int) -> Size:

@@ -74,6 +74,32 @@ PRESETS: dict[str, dict[str, Any]] = {
             {"mixup": {"alpha": 0.4, "keep_labels": True}},
         ],
     },
+    # Its two knobs are `count` and `strength`. At half strength the ranges are the usual ones.
+    "rand_augment": {
+        "clean_share": 0.1,
+        "stages": [
+            {
+                "some_of": {
+                    "count": 3,
+                    "strength": 0.5,
+                    "layers": [
+                        {"mel_warp": {"alpha": [-0.1, 0.1]}},
+                        {"mel_tempo": {"rate": [0.5, 1.6], "wander_octaves": 1.2}},
+                        {"mel_shift": {"fraction": [-0.2, 0.6], "into_padding": True}},
+                        {"mel_mix_style": {"share": [0, 1]}},
+                        {"mel_equalizer": {"gain_db": [-16, 16]}},
+                        {"mel_noise": {"snr_db": [4, 44], "tilt_db": [-50, 50]}},
+                        {
+                            "specaugment": {
+                                "time_fraction": [0, 0.2],
+                                "frequency_fraction": [0, 0.1],
+                            }
+                        },
+                    ],
+                }
+            }
+        ],
+    },
     "fractional": {"stages": [{"one_of": [_warp(), _mask()]}]},
     "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _PAPER_MASK]}]},
     "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _PAPER_WARP]}]},

@@ -110,6 +110,8 @@ def _stage(data: Any, home: Path) -> Stage:
     ((given, settings),) = data.items()
     layer_class = LAYERS[name := _known(given, LAYERS, "stage")]
     rules = {key: rule for key, rule in layer_class.all_rules().items() if key not in SUPPLIED}
+    if layer_class.is_random:
+        rules["strength"] = Number(0, 1)  # A schedule needs a step, which stored copies lack.
     if issubclass(layer_class, Composer):
         settings = {"layers": settings} if isinstance(settings, list) else settings
         settings = _checked(settings, rules | {"layers": None}, name)
@@ -165,7 +167,13 @@ def _from_data(data: Any, name: str, home: Path, stored: bool = False) -> Recipe
 
 def _from_layer(layer: AudioLayer) -> Recipe:
     whole = Stage.from_layer(layer)
-    stages = whole.layers if isinstance(layer, Compose) and layer.probability == 1 else (whole,)
+    stages = (
+        whole.layers
+        if isinstance(layer, Compose)
+        and whole.settings.keys() <= {"probability", "seed"}
+        and layer.probability == 1
+        else (whole,)
+    )
     rates = (inner.settings.get("sample_rate") for inner in layer.walk())
     return Recipe(stages, sample_rate=next(filter(None, rates), None), name=layer.name)
 

@@ -18,6 +18,7 @@ from fracaug_tf.layers import LAYERS, AudioLayer, Bank, Compose, Mel, Spectrogra
 from fracaug_tf.layers.composers import Composer
 from fracaug_tf.layers.core.recordings import BankLayer, DonorLayer
 from fracaug_tf.layers.core.shapes import Domain
+from fracaug_tf.layers.crops import USUAL_SECONDS, CenterCrop
 from fracaug_tf.recipes.features import FEATURE_KEYS, complete_features
 
 # Layers get these from the data, not from the recipe.
@@ -44,6 +45,10 @@ class Stage:
             if layer.bank.folder is None:
                 raise layer.error("a recipe names its recordings by folder. Use load_bank.")
             settings["folder"] = str(layer.bank.folder)
+        if isinstance(settings.get("strength"), tuple):
+            raise layer.error(
+                "a recipe's strength is one number. For a clean end, use clean_steps."
+            )
         inner = layer.layers if isinstance(layer, Composer) else ()
         return cls(layer.recipe_name, settings, tuple(map(cls.from_layer, inner)))
 
@@ -119,7 +124,7 @@ class Recipe:
         copies: Trains on this many fixed versions of each clip rather than fresh draws.
         sample_rate: With `seconds`, how data is loaded for this recipe.
         clean_steps: `train`, `tune` and `compare` end on this many steps without augmentation,
-            or half of all steps if that is fewer. The layers from `build` know nothing of it.
+            or half of all steps if that is fewer.
         clean_share: The same as a share of the steps. The larger of the two holds.
         made_on: Set by `tune` and `train`. The rate and length then hold for such data alone.
         tuning: In the recipe that `tune` returns, the content of `trials.json`: every trial's
@@ -189,7 +194,11 @@ class Recipe:
         """The same features, with nothing drawn."""
         kept: list[Stage] = []
         for stage in self.walk():
-            stage = Stage("mel") if issubclass(stage.layer_class, Mel) else stage
+            if issubclass(stage.layer_class, Mel):
+                stage = Stage("mel")
+            elif plain := stage.layer_class.plain_class():
+                own = {key: value for key, value in stage.settings.items() if key in plain.rules}
+                stage = Stage(plain.recipe_name, own)
             repeated = stage.name in ("spectrogram", "mel") and stage.name in (s.name for s in kept)
             if not (stage.layer_class.is_random or repeated):
                 kept.append(stage)
@@ -214,6 +223,7 @@ class Recipe:
         features: bool = True,
         banks: bool = True,
         compact: bool = False,
+        steps: int | None = None,
     ) -> Compose:
         """Makes the layers, from waveform to model input.
 
@@ -224,12 +234,16 @@ class Recipe:
             features: False leaves out the added `Spectrogram` and `Mel`.
             banks: False reads no recordings; the layers can then be inspected but not trained.
             compact: Features that the recipe leaves open are the smaller ones of `compact_cnn`.
+            steps: How many batches you will train on. The layers then turn themselves off for the
+                recipe's clean last steps.
         """
         rate = training.sample_rate if training else sample_rate or self.sample_rate
         if rate is None:
             raise ValueError("A recipe needs a sample rate. Pass a corpus or sample_rate.")
         seconds = training.seconds if training else seconds or self.seconds
         stages = self.with_features().stages if features else self.stages
+        for crop in (stage for stage in self.walk() if issubclass(stage.layer_class, CenterCrop)):
+            seconds = crop.settings.get("seconds", USUAL_SECONDS)
         samples = None if seconds is None else round(seconds * rate)
         shared = complete_features(self._stated_features(), rate, samples, compact)
         shared |= {"sample_rate": rate, "num_classes": training.num_classes if training else None}
@@ -255,7 +269,12 @@ class Recipe:
                 layer.attach(bank_for(stage))
             return layer
 
-        return Compose(list(map(make, stages)))
+        end = steps - self.last_clean_steps(steps) if steps else 0
+        schedule = {end - 1: 1, end: 0} if steps and end < steps else None
+        return Compose(list(map(make, stages)), strength=schedule)
+
+    def last_clean_steps(self, steps: int) -> int:
+        return min(max(self.clean_steps, round(self.clean_share * steps)), steps // 2)
 
     def with_features(self) -> Recipe:
         """With `spectrogram` and `mel` added where they are missing."""

@@ -81,7 +81,9 @@ def predict(
             batch = np.zeros((size := size or len(group), samples), np.float32)
             for row, (_, piece) in zip(batch, group, strict=False):
                 row[: len(piece)] = piece
-            for (name, piece), row in zip(group, np.asarray(model(batch)), strict=False):
+            for (name, piece), row in zip(
+                group, keras.ops.convert_to_numpy(model(batch)), strict=False
+            ):
                 yield name, len(piece), float(piece.var()), row
 
     predictions = []

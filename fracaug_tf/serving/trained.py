@@ -11,7 +11,7 @@ import tensorflow as tf
 from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.layers import AudioLayer, Compose
-from fracaug_tf.layers.core.shapes import scaled_pcm
+from fracaug_tf.layers.core.shapes import pcm_scale
 
 
 @keras.saving.register_keras_serializable("fracaug_tf")
@@ -20,7 +20,10 @@ class Classifier(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         def scaled(audio: Any) -> Any:
-            return scaled_pcm(tf.convert_to_tensor(audio)) if hasattr(audio, "dtype") else audio
+            if not (hasattr(audio, "dtype") and keras.backend.is_int_dtype(audio.dtype)):
+                return audio
+            factor, offset = pcm_scale(tf.as_dtype(keras.backend.standardize_dtype(audio.dtype)))
+            return keras.ops.cast(audio, "float32") * factor + offset
 
         return super().call(keras.tree.map_structure(scaled, inputs), training=training, mask=mask)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fracaug_tf.layers import AudioLayer, Compose
+from fracaug_tf.layers import AudioLayer, Compose, SomeOf
 from fracaug_tf.layers.composers import Composer
 from fracaug_tf.layers.settings import Number, Range, Span, ends, suggestion
 from fracaug_tf.recipes import Recipe, Stage
@@ -55,10 +55,13 @@ class Knob:
 
     def scaled(self, factor: float) -> Span:
         """The current value with its effect multiplied, within the bounds."""
-        if (neutral := getattr(self.rule, "neutral", None)) is None or self.rule.whole:
+        if (neutral := self.rule.neutral) is None:
             return self.current
+        digits = None if self.rule.whole else 4
         low, high = (
-            round(min(max(neutral + factor * (end - neutral), self.bounds[0]), self.bounds[1]), 4)
+            round(
+                min(max(neutral + factor * (end - neutral), self.bounds[0]), self.bounds[1]), digits
+            )
             for end in ends(self.current)
         )
         return (low, high) if isinstance(self.current, tuple) else low
@@ -78,32 +81,44 @@ def _stage_layers(recipe: Recipe, built: Compose) -> list[tuple[Stage, AudioLaye
     return [(stage, layer) for stage, layer in pairs if id(stage) in own]
 
 
+def _policy_knobs(prefix: str, place: int, layer: SomeOf) -> list[Knob]:
+    """A `SomeOf` with a strength is tuned as RandAugment is, by these two alone."""
+    count = Number(1, len(layer.layers), whole=True, neutral=0.0)
+    return [
+        Knob(f"{prefix}.count", place, count, (count.low, count.high), layer.count),
+        Knob(f"{prefix}.strength", place, Number(0, 1, neutral=0.0), (0.1, 1.0), layer.strength),
+    ]
+
+
 def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) -> list[Knob]:
     """Every tunable setting, or only those in `space`, or only the paper's grid."""
-    default, possible = [], {}
+    default, policies, possible = [], [], {}
     seen: collections.Counter[str] = collections.Counter()
     for place, (stage, layer) in enumerate(_stage_layers(recipe, built)):
         seen[stage.name] += 1
         prefix = stage.name if seen[stage.name] == 1 else f"{stage.name}_{seen[stage.name]}"
+        if isinstance(layer, SomeOf) and "strength" in layer.settings and not grid:
+            policies += _policy_knobs(prefix, place, layer)
         for setting, rule in layer.all_rules().items():
-            current, name = layer.settings[setting], f"{prefix}.{setting}"
+            current, name = ({"strength": 1.0} | layer.settings)[setting], f"{prefix}.{setting}"
             if not (isinstance(rule, Number) and layer.is_random) or current is None:
                 continue
             possible[name] = (place, rule, current)
-            if rule.search is None or (isinstance(layer, Composer) and current == 1):
+            unused = setting not in layer.settings or (isinstance(layer, Composer) and current == 1)
+            if (search := layer.search_bounds(setting)) is None or unused:
                 continue
-            bounds = min(*rule.search, *ends(current)), max(*rule.search, *ends(current))
+            bounds = min(*search, *ends(current)), max(*search, *ends(current))
             if not grid:
                 default.append(Knob(name, place, rule, bounds, current))
             elif setting == "alpha" and stage.name in _PAPER_GRID:
                 values = _PAPER_GRID[stage.name]
-                default.append(Knob(name, place, rule, rule.search, current, values))
+                default.append(Knob(name, place, rule, search, current, values))
     if space and grid:
         raise ValueError("The paper's grid fixes its own ranges. Leave them out, or use 'random'.")
     knobs = (
         [_given_knob(name, bounds, possible) for name, bounds in space.items()]
         if space
-        else default
+        else policies or default
     )
     if not knobs:
         needed = "a fractional layer" if grid else "a random layer"

@@ -143,8 +143,7 @@ class Plan:
 
     @property
     def clean_steps(self) -> int:
-        wanted = max(self.recipe.clean_steps, round(self.recipe.clean_share * self.steps))
-        return min(wanted, self.steps // 2)
+        return self.recipe.last_clean_steps(self.steps)
 
     @property
     def class_weights(self) -> list[float] | None:

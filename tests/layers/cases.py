@@ -1,4 +1,4 @@
-"""An instance and an input for every registered layer. A new layer needs no entry here."""
+"""An instance and an input for every registered layer. A new layer seldom needs an entry."""
 
 import functools
 
@@ -14,6 +14,16 @@ from tests.helpers import noise
 RATE = 8000
 NAMES = sorted(fa.LAYERS)
 RANDOM_NAMES = [name for name in NAMES if fa.LAYERS[name].is_random]
+# Where the defaults do not suit short clips of noise.
+_SETTINGS = {
+    "spectrogram": {"fft_length": 128},
+    "center_crop": {"seconds": 0.15},
+    "crop": {"seconds": 0.15},
+    "trim": {"fraction": (0, 0.3)},
+    "reverb": {"decay_seconds": (0.1, 0.2)},
+    "clicks": {"per_second": (30, 50)},
+    "channels": {"probability": 1},
+}
 
 
 @functools.cache
@@ -31,8 +41,7 @@ def make(name, **settings):
     settings = {key: value for key, value in usual.items() if key in rules} | settings
     if issubclass(layer_class, MelLevelLayer):
         settings |= {"log": True}
-    if name == "spectrogram":
-        settings |= {"fft_length": 128}
+    settings = _SETTINGS.get(name, {}) | settings
     if issubclass(layer_class, BankLayer):
         settings["bank"] = bank(issubclass(layer_class, DonorLayer))
     return layer_class(**settings)
@@ -45,6 +54,8 @@ def is_spectral(layer):
 def inputs(layer, count=4, steps=None, same=False):
     steps = steps or (60 if is_spectral(layer) else 4000)
     audio = noise(count, steps, 65) ** 2 + 1e-3 if is_spectral(layer) else noise(count, steps)
+    if layer.recipe_name == "channels":
+        audio = noise(count, steps, 8)
     if same and not layer.mixes_examples:
         audio = np.repeat(audio[:1], count, axis=0)
     numbers = np.arange(count, dtype=np.int32)

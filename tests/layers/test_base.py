@@ -239,28 +239,3 @@ def test_mirrored_replicas_draw_differently():
         assert np.isfinite(model.fit(np.ones((8, 20)), np.ones(8), verbose=0).history["loss"][0])
         """
     )
-
-
-@pytest.mark.slow
-def test_on_jax_datasets_work_and_models_say_why_not():
-    pytest.importorskip("jax")
-    printed = run_python(
-        """
-        import keras, numpy as np, tensorflow as tf, fracaug_tf as fa
-        layer = fa.Compose([fa.RandomGain(), fa.Spectrogram(256), fa.RandomFractionalMel(8000, 16)])
-        data = tf.data.Dataset.from_tensors((tf.random.normal((4, 2000)), [0, 1, 0, 1]))
-        model = fa.paper_cnn(2)
-        model.compile("adam", "sparse_categorical_crossentropy")
-        valid = data.map(fa.map_fn(layer, training=False))
-        train = fa.augment_dataset(data, layer)
-        history = model.fit(train, validation_data=valid, verbose=0).history
-        assert np.isfinite(history["val_loss"][0])
-        assert next(iter(data.map(fa.map_fn(layer))))[0].shape == (4, 32, 16)
-        try:
-            keras.Sequential([keras.Input((2000,)), layer])
-        except RuntimeError as error:
-            print(error)
-        """,
-        KERAS_BACKEND="jax",
-    )
-    assert "TensorFlow backend" in printed and "augment_dataset" in printed

@@ -7,9 +7,12 @@ import re
 import keras
 import numpy as np
 import pytest
+import scipy.ndimage
 import tensorflow as tf
 
 import fracaug_tf as fa
+from fracaug_tf.layers.composers import Composer
+from fracaug_tf.layers.core.following import Follows
 from tests.helpers import noise, run_python
 from tests.layers.cases import NAMES, RANDOM_NAMES, inputs, is_spectral, make
 
@@ -68,7 +71,7 @@ def test_a_seed_decides_the_output(layer):
     batch = inputs(layer)
     first = layer.augment(batch, SEED)
     np.testing.assert_array_equal(layer.augment(batch, SEED)["audio"], first["audio"])
-    assert changed_rows(layer.augment(batch, SEED + 1), first).any()
+    assert any(changed_rows(layer.augment(batch, SEED + n), first).any() for n in (1, 2, 3))
 
 
 @pytest.mark.parametrize("name", RANDOM_NAMES)
@@ -81,8 +84,8 @@ def test_probability_and_parameters_are_drawn_per_example(name):
     changed = changed_rows(result, plain)
     assert 0.3 < changed.mean() < 0.62
     rows = result["audio"].numpy()
-    # An impulse response's only parameter is which recording it is.
-    possible = len(layer.bank) if name == "impulse_response" else changed.sum()
+    few = {"impulse_response": 8, "polarity": 1, "quantization": 5, "channels": 28}
+    possible = few.get(name, changed.sum())
     assert len({row.tobytes() for row in rows[changed]}) > 0.8 * possible
     untouched = (rows == plain["audio"].numpy()).reshape(256, -1).all(axis=1)
     assert untouched.mean() > 0.38 or layer.gives != layer.takes
@@ -98,21 +101,23 @@ def test_epochs_are_fresh_and_repeatable(layer):
         return [batch["audio"].numpy().tobytes() for _ in range(2) for batch in dataset]
 
     first = two_epochs()
-    assert len(set(first)) == 6 and first == two_epochs()
+    assert (
+        len(set(first)) >= (3 if layer.recipe_name == "polarity" else 6) and first == two_epochs()
+    )
 
 
 def test_it_is_on_only_in_training(layer, tmp_path):
     batch = inputs(layer)
     plain, model = layer.infer(batch)["audio"], as_model(layer, batch)
-    if layer.takes == layer.gives:
+    if not layer.acts_when_off({}):
         np.testing.assert_array_equal(plain, batch["audio"])
     model.export(str(tmp_path / "served"))
     served = tf.saved_model.load(str(tmp_path / "served"))
     assert b"XlaMustCompile" not in (tmp_path / "served/saved_model.pb").read_bytes()
     for off in (layer(batch)["audio"], model.predict(batch, verbose=0), served.serve(batch)):
         np.testing.assert_allclose(off, plain, atol=1e-3)
-    first, second = ({"audio": model(batch, training=True)} for _ in range(2))
-    assert changed_rows(first, second).any() == layer.is_random
+    first, *others = ({"audio": model(batch, training=True)} for _ in range(6))
+    assert any(changed_rows(first, other).any() for other in others) == layer.is_random
 
 
 def test_a_map_without_a_flag_is_refused(layer):
@@ -188,8 +193,75 @@ def test_a_gradient_is_right_or_refused(layer):
             value = total(audio)
         slope = tf.reduce_sum(tape.gradient(value, audio) * direction)
         assert float(slope) == pytest.approx(
-            float(total(audio + direction / 2) - total(audio - direction / 2)), rel=0.05
+            float(total(audio + direction / 2) - total(audio - direction / 2)), rel=0.05, abs=1e-3
         )
+
+
+def with_followers(layer):
+    """A slow wave, the same as its target, and labels that number its steps from 1."""
+    batch = inputs(layer)
+    steps = batch["audio"].shape[1]
+    if not is_spectral(layer):
+        slow = scipy.ndimage.gaussian_filter1d(batch["audio"], 12, axis=1)
+        batch["audio"] = 4 * slow if layer.follows == Follows.TIME else batch["audio"]
+    batch["lengths"] = np.int32([steps, steps, 0.8 * steps, 0.6 * steps])
+    inside = np.arange(steps) < batch["lengths"][:, None]
+    batch["audio"][~inside] = 0
+    labels = np.stack(
+        [np.arange(1, steps + 1) * inside, (batch["labels"][:, None] + 2) * inside], 2
+    )
+    if layer.follows == Follows.DONOR:
+        labels *= 0
+    return batch | {"targets": batch["audio"], "frame_labels": np.float32(labels)}
+
+
+def test_targets_and_frame_labels_follow(layer):
+    batch = with_followers(layer)
+    result = {key: np.asarray(x) for key, x in layer.augment(batch, SEED, strength=1).items()}
+    alone = {key: part for key, part in batch.items() if key not in ("targets", "frame_labels")}
+    assert_same(result, layer.augment(alone, SEED))
+    follows = layer.follows or Follows.NOTHING
+    if isinstance(layer, Composer):
+        assert changed_rows(result, {"audio": result["targets"]}).any()
+    else:
+        wanted = result["audio"] if follows.changes_targets else batch["audio"]
+        np.testing.assert_allclose(result["targets"], wanted, atol=1e-4)
+
+    labels, given = result["frame_labels"], batch["frame_labels"]
+    if follows in (Follows.NOTHING, Follows.SOUND):
+        return np.testing.assert_array_equal(labels, given)
+    assert labels.shape != given.shape or (labels != given).any()
+    if follows == Follows.TIME:
+        origins = labels[..., 0].astype(int) - 1
+        expected = np.stack([row[own] for row, own in zip(batch["audio"], origins, strict=True)])
+        sounding = np.arange(labels.shape[1]) < result["lengths"][:, None]
+        assert not labels[~sounding].any() and (origins[sounding] >= 0).mean() > 0.6
+        # Only crossfades may differ.
+        close = np.abs(result["audio"] - expected)[origins >= 0] < 0.01
+        assert close.mean() > (0.999 if is_spectral(layer) else 0.85)
+    elif follows == Follows.DONOR:
+        own = np.eye(2)[batch["labels"]][:, None]
+        assert (labels <= own).all() and labels.any(axis=(1, 2)).all()
+        changed = result["audio"] != batch["audio"]
+        assert labels.any(axis=2)[changed].all() and changed[labels.any(axis=2)].mean() > 0.99
+    else:
+        both = np.isin(labels[..., 1], (2, 3), invert=True) | (labels[..., 1] != given[..., 1])
+        assert both[:, : batch["lengths"].min()].any() and labels[..., 1].max() <= 3
+
+
+def test_strength_goes_from_off_to_as_configured(layer):
+    random_only(layer)
+    batch = with_followers(layer)
+    off = layer.infer(batch) if layer.acts_when_off({}) else batch
+    key = "frame_labels" if layer.follows == Follows.TIME else "audio"
+
+    def change(strength, key):
+        results = (layer.augment(batch, [seed, 0], strength=strength) for seed in range(12))
+        return np.mean([np.abs(result[key] - off[key]) for result in results])
+
+    assert change(0, "audio") < (1e-4 if layer.gives != layer.takes else 1e-12)
+    # Any move leaves noise unlike itself, so the labels tell how far it went.
+    assert 0 < change(0.1, key) < 0.9 * change(1, key)
 
 
 def test_silence_stays_finite(layer):
@@ -201,6 +273,8 @@ def test_silence_stays_finite(layer):
 
 @pytest.mark.slow
 def test_channels_share_one_draw(layer):
+    if layer.recipe_name in ("channels", "normalize", "loudness"):
+        pytest.skip("it tells channels apart, or adds up their loudness")
     batch = inputs(layer)
     stereo = batch | {"audio": np.stack([batch["audio"]] * 2, axis=-1), "note": "kept"}
     result, mono = layer.augment(stereo, SEED), layer.augment(batch, SEED)

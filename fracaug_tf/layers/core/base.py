@@ -1,21 +1,30 @@
 """The contract that every layer keeps."""
 
-import functools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.core import compiling, masking, tracing
+from fracaug_tf.layers.core import backends, following, masking, tracing
 from fracaug_tf.layers.core.draws import Draws, seed_pair
+from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.runner import Runner
-from fracaug_tf.layers.core.shapes import Batch, Domain, as_fields
+from fracaug_tf.layers.core.shapes import FOLLOWERS, Batch, Domain, as_fields
 from fracaug_tf.layers.settings import Choice, Number, Setting
-from fracaug_tf.ops.tensors import Size
+from fracaug_tf.ops.tensors import Size, as_float
 
 TIME_AXIS = Choice((1, -2, 2, -1))
+
+
+def _is_symbolic(inputs: Any) -> bool:
+    return any(map(keras.backend.is_keras_tensor, keras.tree.flatten(inputs)))
+
+
+def _as_tensor(value: Any) -> Any:
+    return keras.ops.convert_to_tensor(value) if isinstance(value, np.ndarray | list) else value
 
 
 class AudioLayer(keras.layers.Layer):
@@ -32,6 +41,9 @@ class AudioLayer(keras.layers.Layer):
     # Input values worked on at a time, so that they stay in cache. None: the whole batch.
     chunk_values: int | None = None
     has_gradient = True
+    follows: Follows | None = None
+    # The samples in each row of the output, if the layer sets them.
+    fixed_samples: int | None = None
 
     def __init__(self, **kwargs: Any) -> None:
         tracing.refuse_forked_process()
@@ -39,8 +51,8 @@ class AudioLayer(keras.layers.Layer):
         super().__init__(**kwargs | {"dtype": "float32", "autocast": False})
         tracing.take_inputs_as_given(self)
         # The layers compile themselves. A model compiled whole would drop their checks, and
-        # compile again for every length.
-        self.supports_jit = False
+        # compile again for every length. JAX is only fast if it is.
+        self.supports_jit = keras.backend.backend() == "jax"
         self.supports_masking = True
         self._runner = Runner(self)
         self._setting_names: tuple[str, ...] = ()
@@ -68,11 +80,17 @@ class AudioLayer(keras.layers.Layer):
         """
 
     def output_steps(self, steps: Size) -> Size:
-        return steps
+        return self.fixed_samples or steps
 
     def without_randomness(self) -> list["AudioLayer"]:
         """Plain layers that compute what this one does at inference."""
         return [self]
+
+    @classmethod
+    def plain_class(cls) -> Any:
+        """The registered layer that this one is with augmentation off, if any."""
+        named = (parent for parent in cls.__mro__ if "recipe_name" in vars(parent))
+        return next((parent for parent in named if not getattr(parent, "is_random", True)), None)
 
     # What it gets in return
 
@@ -80,11 +98,14 @@ class AudioLayer(keras.layers.Layer):
         """Checks settings against `rules` and stores them as attributes."""
         rules = self.all_rules()
         for name, value in values.items():
-            try:
-                setattr(self, name, rules[name].clean(value))
-            except ValueError as broken_rule:
-                raise self.error(f"{name} {broken_rule}. Received {value!r}.") from None
+            setattr(self, name, self.cleaned(name, value, rules[name]))
         self._setting_names += tuple(values)
+
+    def cleaned(self, name: str, value: Any, rule: Setting) -> Any:
+        try:
+            return rule.clean(value)
+        except ValueError as broken_rule:
+            raise self.error(f"{name} {broken_rule}. Received {value!r}.") from None
 
     @classmethod
     def all_rules(cls) -> dict[str, Setting]:
@@ -114,7 +135,7 @@ class AudioLayer(keras.layers.Layer):
         yield self
 
     def acts_when_off(self, batch: Batch) -> bool:
-        return self.gives != self.takes
+        return self.gives != self.takes or self.plain_class() is not None
 
     def require_sample_rate(self, sample_rate: int) -> None:
         for layer in self.walk():
@@ -143,42 +164,81 @@ class AudioLayer(keras.layers.Layer):
 
     def apply(self, batch: Batch, draws: Draws | None, chosen: tf.Tensor | None) -> Batch:
         """The whole effect on a batch. Only rows that are `chosen` (None: all) may be augmented."""
-        return batch | self.features(batch)
+        return self.plain(batch)
 
-    def augment(self, inputs: Any, seed: Any) -> Any:
+    def plain(self, batch: Batch) -> Batch:
+        """The batch with augmentation off."""
+        return batch | following.changes(batch, self.features, self.features)
+
+    def with_strength(self) -> list[Any]:
+        """Those of this layer and the ones inside it that have a strength of their own."""
+        return [layer for layer in self.walk() if "strength" in layer._setting_names]
+
+    def _strengths(self, given: Any, step: Any, levels: Any = None) -> tf.Tensor | None:
+        """The call's strength and then each layer's, or None if all is as configured."""
+        if given is None and not self.with_strength():
+            return None
+        if tf.is_tensor(given):
+            self.require(
+                (given >= 0) & (given <= 1), "strength must be from 0 to 1. Received", given
+            )
+        else:
+            given = self.cleaned("strength", 1 if given is None else given, Number(0, 1))
+        own = (
+            layer.strength_at(step, (levels or {}).get(str(place)))
+            for place, layer in enumerate(self.with_strength())
+        )
+        return tf.clip_by_value(tf.stack([tf.reshape(as_float(given), []), *own]), 0.0, 1.0)
+
+    def augment(self, inputs: Any, seed: Any, strength: Any = None, step: Any = 0) -> Any:
         """Augments as a pure function: the same inputs and seed give the same output.
 
         Args:
-            inputs: A tensor, or a dict with `audio` and optionally `lengths`, `labels` and
-                `speakers`. Other keys pass through.
+            inputs: A tensor, or a dict with `audio` and optionally `lengths`, `labels`,
+                `speakers`, `targets` and `frame_labels`. Other keys pass through.
             seed: A whole number or a pair of them, as Python values or a tensor.
+            strength: From 0, which is off, to 1. It multiplies the layer's own.
+            step: Where a schedule of strengths is read.
         """
-        return self._runner(inputs, seed_pair(seed))
+        return self._runner(inputs, seed_pair(seed), self._strengths(strength, step))
 
-    def augment_and_report(self, inputs: Any, seed: Any) -> tuple[Any, dict[str, tf.Tensor]]:
+    def augment_and_report(
+        self, inputs: Any, seed: Any, strength: Any = None, step: Any = 0
+    ) -> tuple[Any, dict[str, tf.Tensor]]:
         """`augment`, and with its output the parameters drawn for each example, by name."""
-        return self._runner(inputs, seed_pair(seed), record=True)
+        return self._runner(inputs, seed_pair(seed), self._strengths(strength, step), record=True)
 
     def infer(self, inputs: Any) -> Any:
-        """The output with augmentation off, on any Keras backend."""
-        return self._runner(inputs, None)
+        """The output with augmentation off."""
+        return self._runner(inputs, None, None)
 
-    def seed_for_call(self, training: bool | None) -> tf.Tensor | None:
-        """What a call with this flag augments with. None: it does not."""
+    def call_state(self, training: bool | None) -> dict[str, Any] | None:
+        """What a call with this flag augments with, such as its `step`. None: it does not."""
         return None
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        run = functools.partial(self._runner.__call__, seed=self.seed_for_call(training))
-        return masking.through(self, run, inputs, mask)
+        def run(given: dict[str, Any]) -> Batch:
+            seed = strengths = None
+            if "step" in given:
+                seed = self.seed_at(given["step"])
+                strengths = self._strengths(None, given["step"], given.get("levels"))
+            return masking.through(
+                self, lambda x: self._runner(x, seed, strengths), given["fields"], given.get("mask")
+            )
+
+        fields = as_fields(inputs, type(self).__name__)
+        given = {"fields": {key: fields[key] for key in self._runner.fields if key in fields}}
+        given |= self.call_state(training) or {}
+        if (mask := masking.time_mask(self, mask)) is not None:
+            given["mask"] = mask
+        result = backends.call(run, given) if backends.is_foreign() else run(given)
+        if "mask" in result:
+            tracing.attach_mask(result["audio"], result.pop("mask"))
+        return fields | result if isinstance(inputs, Mapping) else result["audio"]
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         tracing.refuse_forked_process()
         name = type(self).__name__
-        if keras.backend.backend() != "tensorflow":
-            raise RuntimeError(
-                f"{name} works inside a model only on Keras's TensorFlow backend. The backend is "
-                f"{keras.backend.backend()!r}. Use fracaug_tf.augment_dataset or map_fn instead."
-            )
         if args and not isinstance(args[0], bool | None):
             raise TypeError(
                 f"{name} takes one input. Received several, as dataset.map(layer) passes (x, y). "
@@ -186,9 +246,16 @@ class AudioLayer(keras.layers.Layer):
             )
         if args:
             kwargs["training"] = args[0]
+        others = {}
+        if isinstance(inputs, Mapping) and "audio" in inputs and not _is_symbolic(inputs):
+            # Keras refuses a dict that holds both tensors and other things.
+            others = dict(inputs)
+            inputs = {key: others[key] for key in self._runner.fields if key in others}
+            if keras.ops.is_tensor(inputs["audio"]):
+                inputs = {key: _as_tensor(part) for key, part in inputs.items()}
         outputs = super().__call__(inputs, **kwargs)
         masking.declare(self, outputs)
-        return outputs
+        return others | outputs if others else outputs
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_setting_names", ()):
@@ -204,7 +271,7 @@ class AudioLayer(keras.layers.Layer):
         fields = as_fields(inputs, type(self).__name__)
         specs = {
             key: tf.TensorSpec(fields[key].shape, fields[key].dtype)
-            for key in ("audio", "lengths", *self.extra_fields)
+            for key in ("audio", "lengths", *FOLLOWERS, *self.extra_fields)
             if key in fields
         }
         traced = tf.function(self.infer, autograph=False).get_concrete_function(specs)
@@ -224,102 +291,3 @@ class AudioLayer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, **self.settings}
-
-
-class RandomLayer(AudioLayer):
-    """A method defines `sample` and `transform`; this adds seeds, probability and the flag.
-
-    Args:
-        probability: The chance, drawn per example, that the method is applied.
-        seed: Makes `layer(x, training=True)` repeat from run to run. `augment` ignores it.
-    """
-
-    rules = {
-        "probability": Number(0, 1, search=(0.1, 1.0)),
-        "seed": Number(0, 2**53, whole=True, optional=True),
-    }
-    is_random = True
-    # Whether examples that are not chosen are worth skipping one by one.
-    costly = False
-
-    probability: float
-    seed: int | None
-
-    def __init__(self, *, probability: float = 1.0, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.configure(probability=probability, seed=seed)
-        self.restart_stream()
-
-    def sample(self, draws: Draws, batch: Batch) -> Batch:
-        """Draws the parameters, each with one row per example."""
-        raise NotImplementedError
-
-    def transform(self, batch: Batch, parameters: Batch) -> Batch:
-        """Returns the fields that the parameters change."""
-        raise NotImplementedError
-
-    def blend(self, batch: Batch, parameters: Batch, chosen: tf.Tensor) -> Batch:
-        """`transform` on the chosen rows and `features` on the others."""
-        if self.costly and not tracing.runs_on_gpu():
-            return compiling.on_chosen_rows(chosen, self.transform, batch, parameters)
-        unchanged = batch | self.features(batch)
-        return compiling.select(chosen, self.transform(batch, parameters), unchanged)
-
-    def choose(self, draws: Draws, chosen: tf.Tensor | None) -> tf.Tensor | None:
-        """Narrows the chosen rows by this layer's probability."""
-        if self.probability < 1:
-            coin = draws.uniform("probability") < self.probability
-            return coin if chosen is None else chosen & coin
-        return chosen
-
-    def apply(self, batch: Batch, draws: Draws | None, chosen: tf.Tensor | None) -> Batch:
-        if draws is None:
-            return batch | self.features(batch)
-        chosen = self.choose(draws, chosen)
-        parameters = self.sample(draws, batch)
-        applied = tf.ones_like(batch["lengths"], tf.bool) if chosen is None else chosen
-        draws.record(parameters | {"applied": applied})
-        if chosen is None:
-            return batch | self.transform(batch, parameters)
-        return self.blend(batch, parameters, chosen)
-
-    def restart_stream(self) -> None:
-        with tf.init_scope(), tracing.where_xla_runs():
-            # Unlike Keras's SeedGenerator, this neither races nor repeats across replicas.
-            self._generator = tf.random.Generator.from_seed(self.stream_seed())
-
-    def without_randomness(self) -> list[AudioLayer]:
-        return []
-
-    def seed_for_call(self, training: bool | None) -> tf.Tensor | None:
-        if not self.is_random or tracing.inside_export():
-            return None
-        if training and not tracing.flag_is_a_pipelines_default():
-            with tracing.where_xla_runs():
-                return self._generator.uniform_full_int([2], tf.int64)
-        if training is None or training:
-            refusal = functools.partial(
-                self.error,
-                "inside a tf.data map, say whether to augment. Use "
-                "dataset.map(fracaug_tf.map_fn(layer)), with training=False for features only.",
-            )
-            if tracing.inside_dataset_map():
-                raise refusal()
-            tracing.refuse_later_maps(refusal)
-        return None
-
-
-class SpectrogramLayer(RandomLayer):
-    """A random layer on spectrograms.
-
-    Args:
-        time_axis: 1 for `(batch, frames, bins)`; -1 for `(batch, bins, frames)`, which Keras's
-            `MelSpectrogram` gives.
-    """
-
-    rules = {"time_axis": TIME_AXIS}
-    takes = Domain.SPECTROGRAM
-
-    def __init__(self, *, time_axis: int = 1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.configure(time_axis=time_axis)

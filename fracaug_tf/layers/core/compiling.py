@@ -19,9 +19,10 @@ def bucket(steps: Size) -> tf.Tensor:
     return tf.reduce_min(tf.where(steps <= _BUCKETS, _BUCKETS, np.iinfo(np.int32).max))
 
 
-def pad_steps(audio: tf.Tensor, steps: Size) -> tf.Tensor:
-    paddings = [[0, 0], [0, 0], [0, steps - dim(audio, 2)], [0, 0]]
-    return tf.pad(audio, paddings[: audio.shape.rank])
+def pad_axis(tensor: tf.Tensor, axis: int, size: Size) -> tf.Tensor:
+    paddings = [[0, 0]] * tensor.shape.rank
+    paddings[axis] = [0, size - dim(tensor, axis)]
+    return tf.pad(tensor, paddings)
 
 
 def with_empty_rows(batch: Batch, rows: Size) -> Batch:

@@ -1,15 +1,16 @@
 """Turns one seed into every example's own random parameters."""
 
+import math
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.settings import Span, ends
+from fracaug_tf.layers.settings import Number, Span, ends
 from fracaug_tf.ops import hashing
-from fracaug_tf.ops.tensors import Size, as_float
+from fracaug_tf.ops.tensors import Size, as_float, per_example
 
 
 def seed_pair(seed: Any) -> tf.Tensor:
@@ -32,13 +33,17 @@ class Draws:
     """The random streams of a batch, one per example.
 
     `copies` numbers the copies of one clip in an offline set, and is 0 otherwise. `log`, when
-    present, collects what was drawn under each layer's `path`.
+    present, collects what was drawn under each layer's `path`. Under a `strength`, what is drawn in
+    the name of one of the layer's `rules` comes out weakened as that rule says.
     """
 
     keys: tf.Tensor
     copies: tf.Tensor
     log: dict[str, tf.Tensor] | None = None
     path: str = ""
+    strength: tf.Tensor | None = None
+    rules: dict[str, Number] = field(default_factory=dict)
+    _own_strengths: dict[int, tf.Tensor] = field(default_factory=dict)
 
     @classmethod
     def from_seed(
@@ -48,6 +53,30 @@ class Draws:
         seeds = tf.bitcast(seeds, tf.uint64)
         keys = hashing.mix(hashing.mix(hashing.mix(seeds[:, 0], 0), seeds[:, 1]), ids)
         return cls(keys, copies, {} if record else None)
+
+    def with_strengths(self, strengths: tf.Tensor, owners: list[int]) -> "Draws":
+        """`strengths` holds a column for the call, and then one for each of `owners`."""
+        first, *own = tf.unstack(strengths, axis=1)
+        return replace(self, strength=first, _own_strengths=dict(zip(owners, own, strict=True)))
+
+    def under(self, owner: int, rules: dict[str, Number]) -> "Draws":
+        own = self._own_strengths.get(owner)
+        return replace(
+            self, strength=self.strength if own is None else self.strength * own, rules=rules
+        )
+
+    def weakened(self, name: str, values: tf.Tensor) -> tf.Tensor:
+        if self.strength is None or name not in self.rules:
+            return values
+        return self.rules[name].weakened(values, per_example(self.strength, values))
+
+    def times_strength(self, values: tf.Tensor) -> tf.Tensor:
+        if self.strength is None:
+            return values
+        scaled = tf.cast(values, tf.float64) * per_example(
+            tf.cast(self.strength, tf.float64), values
+        )
+        return tf.cast(scaled, values.dtype)
 
     def child(self, name: str, among: int = 1) -> "Draws":
         """Separate streams for a composer's child, one of `among` that `choice` picks from."""
@@ -65,7 +94,12 @@ class Draws:
     def uniform(self, name: str, span: Span = (0.0, 1.0), count: Size | None = None) -> tf.Tensor:
         """`(batch,)` values in `span`, or `(batch, count)`."""
         low, high = ends(span)
-        return low + (high - low) * hashing.to_uniform(self._bits(name, count))
+        return self.weakened(name, low + (high - low) * self._fraction(name, count))
+
+    def log_uniform(self, name: str, span: Span) -> tf.Tensor:
+        """`(batch,)` values in `span`, with every octave as likely."""
+        low, high = ends(span)
+        return self.weakened(name, low * tf.exp(math.log(high / low) * self._fraction(name, None)))
 
     def integer(self, name: str, span: Span) -> tf.Tensor:
         """`(batch,)` whole numbers in `span`, both ends included."""
@@ -74,7 +108,7 @@ class Draws:
 
     def below(self, name: str, limit: Any, count: Size | None = None) -> tf.Tensor:
         """Whole numbers from 0 up to, but not including, `limit`."""
-        fraction = tf.cast(self.uniform(name, count=count), tf.float64)
+        fraction = tf.cast(self._fraction(name, count), tf.float64)
         return tf.cast(fraction * tf.cast(limit, tf.float64), tf.int32)
 
     def key(self, name: str) -> tf.Tensor:
@@ -94,6 +128,9 @@ class Draws:
         bits = hashing.mix(self._named(name)[:, None], tf.range(options))
         order = tf.argsort(hashing.to_uniform(bits), stable=True)
         return tf.gather(order, self.copies % options, batch_dims=1)
+
+    def _fraction(self, name: str, count: Size | None) -> tf.Tensor:
+        return hashing.to_uniform(self._bits(name, count))
 
     def _named(self, name: str) -> tf.Tensor:
         return hashing.mix(self.keys, np.int64(zlib.crc32(name.encode())))

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core.base import RandomLayer
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import SAMPLE_RATE, Number
 from fracaug_tf.ops.intervals import Intervals, place, plan_intervals
@@ -63,6 +63,15 @@ class IntervalLayer(RandomLayer):
             full_clip_seconds=full_clip_seconds,
         )
 
+    @property
+    def has_degrees(self) -> bool:
+        """A method with no setting to weaken gets shorter intervals."""
+        return super().has_degrees or not self._is_whole
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.interval_seconds is None and self.coverage == 1 and not self.in_pairs
+
     def sample_each(self, draws: Draws, batch: Batch, intervals: Intervals) -> Batch:
         """Draws the method's own parameters, as `(batch, slots)`."""
         return {}
@@ -73,13 +82,14 @@ class IntervalLayer(RandomLayer):
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         slots, _ = self._plan(dim(batch["audio"], 2))
         count, size = self._plan(batch["lengths"])
+        size = size if super().has_degrees or self._is_whole else draws.times_strength(size)
         intervals = place(draws.uniform("start", count=slots), count, size, batch["lengths"])
         return intervals._asdict() | self.sample_each(draws, batch, intervals)
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         audio = batch["audio"]
         intervals = Intervals(parameters["starts"], parameters["sizes"])
-        whole = self.interval_seconds is None and self.coverage == 1 and not self.in_pairs
+        whole = self._is_whole
         slot = dim(audio, 2) if whole else tf.maximum(self._plan(dim(audio, 2))[1], 1)
         fade = round(FADE_SECONDS * self.sample_rate)
         tape = (WholeTape if whole else Tape)(audio, batch["lengths"], intervals, slot, fade)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.core import tracing
-from fracaug_tf.layers.core.base import RandomLayer
+from fracaug_tf.layers.core import following, tracing
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.ops.splice import FADE_SECONDS
 from fracaug_tf.ops.tensors import Size, aligned_array, as_float, ceil_div, dims, settled, slices
@@ -259,8 +259,14 @@ class DonorLayer(BankLayer):
     def check(self, batch: Batch, training: bool) -> None:
         if training:
             self.require_fields(batch, "labels", *["speakers"] * self.other_speaker)
+            following.require_class_columns(self, batch, len(self.recordings.class_names))
             served = tf.reduce_any(self.donors(batch), axis=1)
             self.require(served, "a class has no donor among labels", batch["labels"])
+
+    def donor_labels(self, batch: Batch) -> tf.Tensor:
+        """The donors' class, in the form of one frame of `frame_labels`."""
+        classes = tf.one_hot(class_numbers(batch["labels"]), len(self.recordings.class_names))
+        return tf.cast(classes[:, None], batch["frame_labels"].dtype)
 
     def donors(self, batch: Batch) -> tf.Tensor:
         """`(batch, recordings)`: which recordings may give to each example."""

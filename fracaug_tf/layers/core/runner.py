@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from fracaug_tf.layers.core import compiling, tracing
+from fracaug_tf.layers.core import compiling, following, tracing
 from fracaug_tf.layers.core.draws import Draws
-from fracaug_tf.layers.core.shapes import Batch, Layout, as_fields
-from fracaug_tf.ops.tensors import dim
+from fracaug_tf.layers.core.shapes import FOLLOWERS, FRAME_FIELDS, TARGETS, Batch, Layout, as_fields
+from fracaug_tf.ops.tensors import Size, dim
 
 # Eager calls compile this many lengths exactly; further ones share padded sizes.
 _EXACT_LENGTHS = 4
 # Given these fields, a clip's draws no longer depend on its place in the batch.
 CLIP_IDS, COPY_NUMBERS = "clip_ids", "copy_numbers"
-_SEED_FIELDS = ("seeds", CLIP_IDS, COPY_NUMBERS)
+_SEED_FIELDS = ("seeds", CLIP_IDS, COPY_NUMBERS, "strengths")
 _DRAWN = "drawn/"
 _tracing = threading.RLock()
 
@@ -36,6 +36,12 @@ def _has_parts(value: Any) -> bool:
     )
 
 
+def _with_sizes(tensor: tf.Tensor, *sizes: Size) -> tf.Tensor:
+    """`tensor`, with those of its leading `sizes` that are known while tracing."""
+    known = [size if isinstance(size, int) else None for size in sizes]
+    return tf.ensure_shape(tensor, [*known, *tensor.shape[len(sizes) :]])
+
+
 class Runner:
     """Holds one layer's traced functions. It is no attribute container that Keras would track."""
 
@@ -47,8 +53,15 @@ class Runner:
         self._eager: dict[tuple, Any] = {}
         self._exact_lengths: set[int] = set()
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The keys of a dict that the layer reads. Others pass through."""
+        return ("audio", "lengths", CLIP_IDS, COPY_NUMBERS, *FOLLOWERS, *self._layer.extra_fields)
+
     @tf.autograph.experimental.do_not_convert
-    def __call__(self, inputs: Any, seed: tf.Tensor | None, record: bool = False) -> Any:
+    def __call__(
+        self, inputs: Any, seed: tf.Tensor | None, strengths: tf.Tensor | None, record: bool = False
+    ) -> Any:
         """Augments with `seed`, or only computes features without one."""
         tracing.refuse_forked_process()
         layer = self._layer
@@ -58,15 +71,22 @@ class Runner:
         ragged = isinstance(audio, tf.RaggedTensor)
         if ragged:
             fields |= {"audio": audio.to_tensor(), "lengths": audio.row_lengths()}
+            if isinstance(targets := fields.get(TARGETS), tf.RaggedTensor):
+                fields[TARGETS] = targets.to_tensor()
         elif hasattr(audio, "to_tensor"):  # tensorflow-io's AudioIOTensor
             layer.require_sample_rate(int(audio.rate))
             fields["audio"] = audio.to_tensor()
             layout = Layout(spectral=False, batched=False, channels=True, time_last=False)
 
-        wanted = ("audio", "lengths", CLIP_IDS, COPY_NUMBERS, *layer.extra_fields)
-        for key in (key for key in layer.extra_fields if _has_parts(fields.get(key))):
-            raise layer.error(f"{key} must be one tensor. Received several. Keep the others apart.")
-        given = {key: tf.convert_to_tensor(fields[key]) for key in wanted if key in fields}
+        given = {key: fields[key] for key in self.fields if key in fields}
+        for key, part in given.items():
+            if _has_parts(part):
+                raise layer.error(
+                    f"{key} must be one tensor. Received several. Keep the others apart."
+                )
+            if isinstance(part, tf.RaggedTensor):
+                raise layer.error(f"{key} may not be ragged. Pad it, in proportion to the audio.")
+            given[key] = tf.convert_to_tensor(part)
         layout = layout or Layout.of(given["audio"].shape, layer.takes, layer.time_last, name)
         if layer.mixes_examples and seed is not None and not layout.batched:
             raise layer.error(
@@ -76,16 +96,20 @@ class Runner:
         sizes = given["audio"].shape.as_list()
         may_be_empty = layout.batched and not sizes[0]
         call = _Call(layout, sizes[layout.time_axis] is not None, may_be_empty, record)
-        result = (self._run_eagerly if tf.executing_eagerly() else self._run)(given, seed, call)
+        drawing = {"seeds": seed, "strengths": strengths}
+        drawing = {key: part for key, part in drawing.items() if part is not None}
+        result = (self._run_eagerly if tf.executing_eagerly() else self._run)(given, drawing, call)
 
         drawn = {key[len(_DRAWN) :]: result.pop(key) for key in list(result) if _DRAWN in key}
         fields |= result
         if ragged:
-            fields["audio"] = tf.RaggedTensor.from_tensor(fields["audio"], fields.pop("lengths"))
+            lengths = fields.pop("lengths")
+            for key in fields.keys() & {"audio", TARGETS}:
+                fields[key] = tf.RaggedTensor.from_tensor(fields[key], lengths)
         output = fields if hasattr(inputs, "keys") else fields["audio"]
         return (output, drawn) if record else output
 
-    def _run_eagerly(self, given: Batch, seed: tf.Tensor | None, call: _Call) -> Batch:
+    def _run_eagerly(self, given: Batch, drawing: Batch, call: _Call) -> Batch:
         layout = call.layout
         sizes = {key: part.shape.as_list() for key, part in given.items()}
         steps = sizes["audio"][layout.time_axis]
@@ -94,46 +118,51 @@ class Runner:
         call = call._replace(exact=steps in self._exact_lengths)
 
         if not call.exact:
-            sizes["audio"][layout.time_axis] = None
+            for key in given.keys() & {"audio", *FOLLOWERS}:
+                sizes[key][layout.batched if key in FRAME_FIELDS else layout.time_axis] = None
         open_shapes = {
             key: (None, *s[1:]) if layout.batched and s else tuple(s) for key, s in sizes.items()
         }
         dtypes = tuple(part.dtype for part in given.values())
-        signature = (*open_shapes.items(), dtypes, call, seed is None)
+        signature = (*open_shapes.items(), dtypes, call, *drawing)
 
-        def run(given: Batch, seed: tf.Tensor | None) -> Batch:
-            return self._run(given, seed, call)
+        def run(given: Batch, drawing: Batch) -> Batch:
+            return self._run(given, drawing, call)
 
         with _tracing:
             if signature not in self._eager:
                 layout.pack(given)  # Wrong row counts no longer show once the shapes are open.
                 specs = {key: tf.TensorSpec(open_shapes[key], given[key].dtype) for key in given}
                 self._eager[signature] = tf.function(run, autograph=False).get_concrete_function(
-                    specs, None if seed is None else tf.TensorSpec([2], tf.int64)
+                    specs, {key: tf.TensorSpec(x.shape, x.dtype) for key, x in drawing.items()}
                 )
-        return self._eager[signature](given, seed)
+        return self._eager[signature](given, drawing)
 
-    def _run(self, given: Batch, seed: tf.Tensor | None, call: _Call) -> Batch:
+    def _run(self, given: Batch, drawing: Batch, call: _Call) -> Batch:
         with tracing.where_xla_runs():
-            batch = self._through_stages(call.layout.pack(given), seed, call)
+            batch = self._through_stages(call.layout.pack(given), drawing, call)
             changed = {key: part for key, part in given.items() if key not in _SEED_FIELDS}
             logged = {key: part for key, part in batch.items() if key.startswith(_DRAWN)}
             return call.layout.unpack(batch, changed) | logged
 
-    def _through_stages(self, batch: Batch, seed: tf.Tensor | None, call: _Call) -> Batch:
+    def _through_stages(self, batch: Batch, drawing: Batch, call: _Call) -> Batch:
         layer, given = self._layer, set(batch)
-        count, channels, steps = (dim(batch["audio"], axis) for axis in range(3))
-        training = seed is not None
+        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 2)
+        channels = {key: dim(batch[key], 1) for key in batch.keys() & {"audio", TARGETS}}
+        training = bool(drawing)
         layer.check(batch, training)
         if training:
-            batch["seeds"] = tf.broadcast_to(seed, [count, 2])
+            batch |= {key: tf.broadcast_to(x, [count, *x.shape]) for key, x in drawing.items()}
             batch[CLIP_IDS] = tf.cast(batch.get(CLIP_IDS, tf.range(count)), tf.int64)
             batch[COPY_NUMBERS] = tf.cast(batch.get(COPY_NUMBERS, tf.zeros([count])), tf.int32)
         # Servers and converters may lack XLA, so an export holds the plain graph.
         plain = not training and tracing.inside_export()
         padded, filled = not (call.exact or plain), call.may_be_empty and not plain
+        frames, parts = following.prepare(layer, batch, padded)
         if padded:
-            batch["audio"] = compiling.pad_steps(batch["audio"], compiling.bucket(steps))
+            batch |= {
+                key: compiling.pad_axis(batch[key], 2, compiling.bucket(steps)) for key in channels
+            }
         if filled:
             batch = compiling.with_empty_rows(batch, tf.maximum(1 - count, 0))
 
@@ -145,16 +174,21 @@ class Runner:
                 batch |= program.plain(batch) if plain else program(batch, chunk)
 
         batch = {key: part[:count] if filled else part for key, part in batch.items()}
-        audio, kept = batch.pop("audio"), layer.output_steps(steps)
-        audio = audio[:, :, :kept] if padded else audio
+        kept = layer.output_steps(steps)
+        for key in channels:
+            part = batch[key][:, :, :kept] if padded else batch[key]
+            batch[key] = _with_sizes(part, count, channels[key], kept)
+        for key in batch.keys() & FRAME_FIELDS:
+            batch[key] = _with_sizes(
+                batch[key][:, parts // 2 : frames * parts : parts], count, frames
+            )
         if training and not layer.has_gradient:
             culprit = [inner for inner in layer.walk() if not inner.has_gradient][-1]
             reason = "it has no gradient. Put nothing trainable before it, or use tf.stop_gradient."
-            audio = tf.raw_ops.PreventGradient(input=audio, message=str(culprit.error(reason)))
-        known = [size if isinstance(size, int) else None for size in (count, channels, kept)]
-        return {"audio": tf.ensure_shape(audio, [*known, *audio.shape[3:]])} | {
-            key: tf.ensure_shape(part, [known[0], *part.shape[1:]]) if key in given else part
-            for key, part in batch.items()
+            message = str(culprit.error(reason))
+            batch["audio"] = tf.raw_ops.PreventGradient(input=batch["audio"], message=message)
+        return {
+            key: _with_sizes(part, count) if key in given else part for key, part in batch.items()
         }
 
     def _program(self, index: int, stage: Any, training: bool, record: bool) -> compiling.Program:
@@ -166,10 +200,12 @@ class Runner:
             }
             draws = None
             if training:
-                seeds, ids, copies = (batch[key] for key in _SEED_FIELDS)
-                draws = Draws.from_seed(seeds, ids, copies, record)
-                own = stage is self._layer
-                draws = stage.own_draws(draws) if own else draws.child(f"part{index}")
+                seeds, ids, copies, strengths = map(batch.get, _SEED_FIELDS)
+                layer, draws = self._layer, Draws.from_seed(seeds, ids, copies, record)
+                if strengths is not None:
+                    draws = draws.with_strengths(strengths, list(map(id, layer.with_strength())))
+                own = stage is layer
+                draws = layer.own_draws(draws) if own else layer.scaled(draws).child(f"part{index}")
             result = stage.apply(fields, draws, None)
             log = draws.log if draws and draws.log else {}
             changed = {key: part for key, part in result.items() if part is not fields.get(key)}

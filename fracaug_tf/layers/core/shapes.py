@@ -6,7 +6,7 @@ Inside, a batch is a dict. `audio` is float32 `(batch, channels, samples)` or
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -14,6 +14,11 @@ import tensorflow as tf
 from fracaug_tf.ops.tensors import as_float, dim
 
 Batch = dict[str, tf.Tensor]
+
+TARGETS = "targets"
+# `(batch, frames, ...)`, spread evenly over the row.
+FRAME_FIELDS = ("frame_labels", "frame_weights")
+FOLLOWERS = (TARGETS, *FRAME_FIELDS)
 
 _MAX_CHANNELS = 8
 _MAX_BINS = 8193
@@ -32,16 +37,21 @@ class Domain(enum.Enum):
         return Domain.SPECTROGRAM in (self, given) and Domain.WAVEFORM not in (self, given)
 
 
+def pcm_scale(dtype: tf.DType) -> tuple[float, float]:
+    """The factor and the offset that take whole-number samples to ±1."""
+    if dtype.size > 4:
+        raise ValueError(
+            f"Integer audio must have 8, 16 or 32 bits, which sets its scale. Received "
+            f"{dtype.name}. Cast it to its true type, or scale it to floats."
+        )
+    return 2.0 ** (1 - 8 * dtype.size), -float(dtype.is_unsigned)
+
+
 def scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
     if not audio.dtype.is_integer:
         return as_float(audio)
-    if audio.dtype.size > 4:
-        raise ValueError(
-            f"Integer audio must have 8, 16 or 32 bits, which sets its scale. Received "
-            f"{audio.dtype.name}. Cast it to its true type, or scale it to floats."
-        )
-    half_range = 2.0 ** (8 * audio.dtype.size - 1)
-    return as_float(audio) / half_range - float(audio.dtype.is_unsigned)
+    factor, offset = pcm_scale(audio.dtype)
+    return as_float(audio) * factor + offset
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,15 @@ class Layout:
         batch = {"audio": self.inward(fields["audio"])}
         for key in fields.keys() - {"audio"}:
             batch[key] = fields[key] if self.batched else fields[key][None]
+            if key == TARGETS:
+                batch[key] = self._of_targets(fields).inward(fields[key])
+            if key in FRAME_FIELDS and (
+                batch[key].shape.rank < 2 or fields[key].dtype == tf.string
+            ):
+                raise ValueError(
+                    f"{key} must hold numbers, as (batch, frames, classes) or (batch, frames). "
+                    f"Received {fields[key].dtype.name} of shape {fields[key].shape}."
+                )
             if not batch[key].shape[:1].is_compatible_with(batch["audio"].shape[:1]):
                 raise ValueError(
                     f"{key} must have one row per clip. Received shape {fields[key].shape} with "
@@ -136,9 +155,22 @@ class Layout:
     def unpack(self, batch: Batch, given: Batch) -> Batch:
         fields = {key: batch[key] if self.batched else batch[key][0] for key in given}
         fields["audio"] = self.outward(batch["audio"])
+        if TARGETS in given:
+            fields[TARGETS] = self._of_targets(given).outward(batch[TARGETS])
         if "lengths" in given:
             fields["lengths"] = tf.cast(fields["lengths"], given["lengths"].dtype)
         return fields
+
+    def _of_targets(self, fields: Batch) -> "Layout":
+        """The same axes, but for the channels, which may be other or none."""
+        shape, shared = fields[TARGETS].shape, self.batched + 1 + self.spectral
+        like = fields["audio"].shape[:shared]
+        if shape.rank not in (shared, shared + 1) or not shape[:shared].is_compatible_with(like):
+            raise ValueError(
+                f"targets must have the audio's shape, {fields['audio'].shape}, but for its "
+                f"channels. Received {shape}. What has a rate of its own goes in 'frame_labels'."
+            )
+        return replace(self, channels=shape.rank > shared)
 
 
 def as_fields(inputs: Any, name: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ _EXPORTERS = (
     "tensorflow.lite",
     "fracaug_tf.serving.export",
 )
+_MASKS = "keras.src.backend.common.masking"
 _forked_from_tensorflow = False
 
 
@@ -139,11 +140,11 @@ def take_inputs_as_given(layer: keras.layers.Layer) -> None:
 
 def attach_mask(tensor: Any, mask: Any) -> None:
     """Hands Keras a mask that depends on what was drawn, which `compute_mask` cannot know."""
-    tensor._keras_mask = mask
+    sys.modules[_MASKS].set_keras_mask(tensor, mask)
 
 
 def attached_mask(tensor: Any) -> Any:
-    return getattr(tensor, "_keras_mask", None)
+    return getattr(sys.modules.get(_MASKS), "get_keras_mask", lambda _: None)(tensor)
 
 
 def frozen(function: Any) -> Any:

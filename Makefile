@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
-PYTEST = -m pytest -q -n 2 --dist loadfile
+PYTEST = -m pytest -q -n 2 --dist worksteal
 DEMO = --clips-per-class 5 --overwrite
 
 .PHONY: demo test test-slow lint test-real test-oldest test-install bench docs
@@ -8,8 +8,9 @@ DEMO = --clips-per-class 5 --overwrite
 # Each environment is made on first use, and again when pyproject.toml changes.
 .venv/.demo: EXTRA =
 .venv/.dev: EXTRA = [dev]
+.venv/.torch: EXTRA = [dev,torch]
 .venv-bench/.ready: EXTRA = [bench]
-.venv/.demo .venv/.dev .venv-bench/.ready: pyproject.toml
+.venv/.demo .venv/.dev .venv/.torch .venv-bench/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q -e ".$(EXTRA)"
 	touch $@
@@ -28,7 +29,7 @@ demo: .venv/.demo
 test: .venv/.dev
 	$(BIN)/python $(PYTEST) -m "not real_data and not install and not slow"
 
-test-slow: .venv/.dev
+test-slow: .venv/.torch
 	$(BIN)/python $(PYTEST) -m "slow and not real_data"
 
 lint: .venv/.dev

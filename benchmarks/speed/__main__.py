@@ -23,10 +23,15 @@ _LIBRARIES = (
 )
 
 
+def processor():
+    return re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+
+
 def machine():
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES)
-    return f"Measured by `make bench` on {os.cpu_count()} cores of an {processor}, with {versions}."
+    return (
+        f"Measured by `make bench` on {os.cpu_count()} cores of an {processor()}, with {versions}."
+    )
 
 
 def peer_keys(name, seconds, batches=(1, 8, 32)):
@@ -65,10 +70,12 @@ def time_growth(arena):
 def main():
     wanted = sys.argv[1:]
     results = json.loads(RESULTS.read_text()) if wanted and RESULTS.exists() else {"layers": {}}
-    results["machine"], arena = machine(), Arena()
+    arena = Arena()
+    results.setdefault("machine", machine())
     for name in CASES:
         if not wanted or name in wanted or "layers" in wanted:
             results["layers"][name] = race = time_layer(arena, name)
+            results.setdefault("processors", {})[name] = processor()
             print(name, *(f"{r['who']}/{r['batch']}={r['rate']:.0f}" for r in race), flush=True)
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     parts = {
@@ -85,6 +92,7 @@ def main():
     }
     for name, part in parts.items():
         if not wanted or name in wanted:
+            results["machine"] = machine()
             print(name, flush=True)
             results[name] = list(part())
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")

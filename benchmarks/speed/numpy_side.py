@@ -74,6 +74,8 @@ def _audiomentations(name):
             return am.SevenBandParametricEQ(p=1)
         case "segment_swap" | "segment_removal":
             return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
+        case "repeat":  # Its crossfade fails on some draws.
+            return am.RepeatPart(crossfade_duration=0, p=1)
         case "low_pass":
             return am.LowPassFilter(min_rolloff=24, max_rolloff=24, p=1)
         case "band_pass":
@@ -110,7 +112,6 @@ def _audiomentations(name):
         "normalize": am.Normalize,
         "polarity": am.PolarityInversion,
         "trim": am.Trim,
-        "repeat": am.RepeatPart,
     }[name](p=1)
 
 

@@ -116,6 +116,15 @@ def _commands(results):
     return table(["Command", "Time", "Peak memory", "Peer script", "Ratio"], rows)
 
 
+def _by_processor(results, make_table):
+    """Rates from different machines never share a table."""
+    groups = {}
+    for name, race in results["layers"].items():
+        groups.setdefault(results["processors"][name], {})[name] = race
+    parts = (f"On an {processor}:\n\n{make_table(races)}" for processor, races in groups.items())
+    return "\n\n".join(parts)
+
+
 def tables(results):
     skipping = [
         "Pitch shift",
@@ -126,8 +135,8 @@ def tables(results):
     fitting = ["The CNN on finished batches in memory", "Fed with `none`", "Fed with `fractional`"]
     return {
         "machine": results["machine"],
-        "goals": _goals(results["layers"]),
-        "interfaces": _interfaces(results["layers"]),
+        "goals": _by_processor(results, _goals),
+        "interfaces": _by_processor(results, _interfaces),
         "sizes": _sizes(results["sizes"]),
         "growth": _growth(results["growth"]),
         "skipping": _relative(results["skipping"], skipping),

@@ -7,7 +7,6 @@ import tensorflow as tf
 from fracaug_tf.layers.core.base import AudioLayer
 from fracaug_tf.layers.core.draws import Draws
 from fracaug_tf.layers.core.following import ORIGINS, Follows
-from fracaug_tf.layers.core.intervals import SMALL_CHUNK
 from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
@@ -186,7 +185,6 @@ class RandomRepeat(RandomLayer):
         "fraction": Range(0, 1, search=(0, 0.4), neutral=0.0),
         "repeats": Range(1, _MOST_REPEATS, whole=True),
     }
-    chunk_values = SMALL_CHUNK
 
     def __init__(
         self, sample_rate: int, fraction: Span = (0.05, 0.2), repeats: Span = (1, 3), **kwargs: Any

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
 from fracaug_tf.layers.core.following import Follows
-from fracaug_tf.layers.core.intervals import SMALL_CHUNK
 from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
@@ -37,7 +36,6 @@ class RandomClipping(RandomLayer):
         "soft": FLAG,
         "full_scale": FLAG,
     }
-    chunk_values = 700_000
 
     def __init__(
         self,
@@ -83,7 +81,6 @@ class RandomQuantization(RandomLayer):
         "mu_law": FLAG,
     }
     has_gradient = False
-    chunk_values = 700_000
 
     def __init__(self, bits: Span = (6, 10), *, mu_law: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -101,7 +98,7 @@ class RandomAliasing(RandomLayer):
     """Lowers the sample rate with no filter and raises it again, so that high sounds fold down.
 
     Args:
-        factor: Divides the sample rate.
+        factor: Divides the sample rate. The new rate is rounded to 64ths of the old.
 
     Example:
         >>> fa.RandomAliasing(2)(np.arange(10.0) % 2, training=True).numpy()[:4]
@@ -109,8 +106,7 @@ class RandomAliasing(RandomLayer):
     """
 
     follows = Follows.NOTHING
-    rules = {"factor": Range(1, 64, search=(1, 6), neutral=1.0)}
-    chunk_values = SMALL_CHUNK
+    rules = {"factor": Range(1, distortion.ALIAS_PERIOD, search=(1, 6), neutral=1.0)}
 
     def __init__(self, factor: Span = (1.5, 4.0), **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -42,7 +42,7 @@ class RandomCompression(FilteringLayer):
         "attack_seconds": Range(1e-4, 1),
         "release_seconds": Range(1e-3, 10),
     }
-    chunk_values = 700_000
+    chunk_values = None
 
     def __init__(
         self,
@@ -94,7 +94,6 @@ class Normalize(AudioLayer):
 
     follows = Follows.SOUND
     rules = {"sample_rate": SAMPLE_RATE, "level_db": Number(-120, 120), "measure": _MEASURE}
-    chunk_values = 350_000
 
     def __init__(
         self,
@@ -128,7 +127,6 @@ class RandomLoudness(RandomLayer):
 
     follows = Follows.SOUND
     rules = Normalize.rules | {"level_db": Range(-120, 120, search=(-45, -10))}
-    chunk_values = Normalize.chunk_values
     has_degrees = True
 
     def __init__(

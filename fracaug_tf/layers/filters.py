@@ -104,7 +104,7 @@ class RandomFilter(FilteringLayer):
         "q": Range(0.05, 30, optional=True),
         "order": Number(1, 8, whole=True, optional=True),
     }
-    chunk_values = 350_000
+    chunk_values = None
     has_degrees = True
 
     def __init__(

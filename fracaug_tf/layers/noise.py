@@ -146,7 +146,7 @@ class RandomClicks(FilteringLayer):
         "below_peak_db": Range(-40, 120, search=(-6, 30), weaker=fading),
         "decay_seconds": Range(2e-5, 1e-3),
     }
-    costly = False
+    costly, chunk_values = False, None
 
     def __init__(
         self,

@@ -14,13 +14,14 @@ from fracaug_tf.ops.tensors import (
     dim,
     dims,
     fit_last,
+    pad_last,
     per_example,
     settled,
-    take,
 )
 from fracaug_tf.ops.xla import matmul
 
 _MU = 255.0
+ALIAS_PERIOD = 64
 _CODEC_SECONDS, _LONGEST_CODEC_HOP, _CODEC_BANDS = 0.016, 512, 16
 # A band's entropy is about half of log2(1 + this * (its level / its step) ** 2) for each value.
 _ENTROPY_FACTOR = 17.0
@@ -37,17 +38,25 @@ def quantize(audio: tf.Tensor, bits: tf.Tensor, mu_law: bool) -> tf.Tensor:
 
 
 def alias(audio: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
-    """Keeps one value in every `factor` samples, with no filter, and joins them by lines."""
-    time, factor = tf.cast(tf.range(dim(audio, 2)), tf.float64), tf.cast(factor, tf.float64)
+    """Keeps one value in about `factor` samples, with no filter, and joins them by lines.
 
-    def at(values: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
-        places = time * step[:, None]
-        index = tf.cast(places, tf.int32)
-        padded = fit_last(values, dim(values, 2) + 1)
-        before, after = (take(padded, tf.minimum(index + n, dim(values, 2))) for n in (0, 1))
-        return before + (after - before) * as_float(places - tf.floor(places))[:, None]
+    A whole number of values is kept in each period, so that one matrix serves them all.
+    """
+    kept = per_example(tf.round(ALIAS_PERIOD / factor), audio)
+    time = np.arange(ALIAS_PERIOD + 1, dtype=np.float32)
+    down = tf.maximum(1 - tf.abs(time[:, None] - time * ALIAS_PERIOD / kept), 0.0)
+    up = tf.maximum(1 - tf.abs(time[:, None] - time[:-1] * kept / ALIAS_PERIOD), 0.0)
+    both = matmul(down, up)
 
-    return at(at(audio, factor), settled(1 / factor))
+    batch, channels, samples = dims(audio)
+    count = ceil_div(samples, ALIAS_PERIOD)
+    periods = tf.reshape(
+        fit_last(audio, count * ALIAS_PERIOD), [batch, channels, count, ALIAS_PERIOD]
+    )
+    following = settled(pad_last(periods[:, :, 1:, 0], 0, 1))
+    rows = tf.reshape(periods, [batch, channels * count, ALIAS_PERIOD])
+    aliased = matmul(rows, both[:, :-1]) + tf.reshape(following, [batch, -1, 1]) * both[:, -1:]
+    return tf.reshape(aliased, [batch, channels, count * ALIAS_PERIOD])[..., :samples]
 
 
 @functools.cache

@@ -36,7 +36,7 @@ def loudness(audio: tf.Tensor, lengths: tf.Tensor, sample_rate: int) -> tf.Tenso
     shelf, cut, q, gain_db = (tf.constant([x], tf.float64) for x in (1500, 38, 0.5**0.5, 4))
     weighting = filter_designs.high_shelf(filter_designs.corner(shelf, sample_rate), q, gain_db)
     weighting.append(Section(filter_designs.corner(cut, sample_rate), 2, 1, -2, -1))
-    weighted = zero_padding(filter_through(audio, weighting, sample_rate / 16), lengths)
+    weighted = settled(zero_padding(filter_through(audio, weighting, sample_rate / 16), lengths))
 
     hop = round(sample_rate / 10)
     quarters = pad_last(_energies(weighted, hop), 0, 3)
@@ -75,7 +75,9 @@ def compress(
     """The gain looks ahead, so no peak escapes it. `longest_seconds` bounds the two times."""
     size = max(round(_ENVELOPE_SECONDS * sample_rate), 1)
     blocks, per_second = _blocks(audio, size), sample_rate / size
-    level = levels.amplitude_to_db(settled(tf.reduce_max(tf.reduce_max(tf.abs(blocks), 3), 1)))
+    # The bits of magnitudes sort as they do, and whole numbers compare four times as fast.
+    peaks = settled(tf.reduce_max(tf.bitcast(tf.abs(blocks), tf.int32), 3))
+    level = levels.amplitude_to_db(tf.reduce_max(tf.bitcast(peaks, tf.float32), 1))
     over = level - tf.reduce_max(level, 1, keepdims=True) - threshold_db[:, None]
     cut = tf.maximum(over, 0.0) * tf.reshape(1 - 1 / as_float(ratio), [-1, 1])
     ahead = _held(cut[:, ::-1], attack_seconds * per_second, longest_seconds[0] * per_second)

@@ -46,7 +46,8 @@ def mean_power(audio: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 
 
 def peak(audio: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_max(tf.abs(audio), (1, 2))
+    # XLA reduces the samples twice sooner than it stores their magnitudes.
+    return tf.maximum(tf.reduce_max(audio, (1, 2)), -tf.reduce_min(audio, (1, 2)))
 
 
 def amplitude_to_db(amplitude: tf.Tensor) -> tf.Tensor:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import as_float, ceil_div, dims, fit_last
+from fracaug_tf.ops.tensors import as_float, ceil_div, dims, fit_last, pad_last, settled
 from fracaug_tf.ops.xla import matmul
 
-_BLOCK = 32
+_BLOCK = 64
 
 
 class Section(NamedTuple):
@@ -62,6 +62,12 @@ def _times(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(left[..., None] * right[:, None], axis=2)
 
 
+def _combined(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    """The product over a few states, as plain sums that XLA fuses with their neighbours."""
+    right = settled(right)
+    return sum(left[:, :, n, None] * right[:, None, n] for n in range(right.shape[1]))
+
+
 def _in_series(first: _System, then: _System) -> _System:
     upper = tf.pad(first.a, [[0, 0], [0, 0], [0, 2]])
     return _System(
@@ -83,24 +89,24 @@ def filter_through(audio: tf.Tensor, sections: Sequence[Section], memory: float)
     lags = np.arange(_BLOCK) - np.arange(_BLOCK)[:, None]
     within = tf.where(lags >= 0, tf.gather(response, np.maximum(lags, 0), axis=1), 0.0)
 
-    def product(rows: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
-        matrices = as_float(matrices)
-        return matmul(rows, matrices[0] if matrices.shape[0] == 1 else matrices)
-
-    def turned(matrices: tf.Tensor) -> tf.Tensor:
-        return tf.linalg.matrix_transpose(matrices)
-
     batch, channels, samples = dims(audio)
     count, size = ceil_div(samples, _BLOCK), power.shape[1]
     blocks = tf.reshape(fit_last(audio, count * _BLOCK), [batch, channels * count, _BLOCK])
 
-    def later(states: tf.Tensor, by: int) -> tf.Tensor:
-        apart = tf.reshape(states, [batch * channels, count, size])
-        return tf.reshape(tf.pad(apart, [[0, 0], [by, 0], [0, 0]])[:, :count], dims(states))
+    def for_each(matrices: tf.Tensor) -> tf.Tensor:
+        return as_float(matrices[0] if matrices.shape[0] == 1 else matrices)
 
-    states = later(product(blocks, turned(inward)), 1)
+    def later(states: tf.Tensor, by: int) -> tf.Tensor:
+        apart = tf.reshape(states, [batch, size, channels, count])
+        return tf.reshape(pad_last(apart, by, 0)[..., :count], dims(states))
+
+    gathered = matmul(blocks, for_each(tf.linalg.matrix_transpose(inward)))
+    states = settled(later(tf.linalg.matrix_transpose(gathered), 1))
     for doubling in range(math.ceil(math.log2(max(memory / _BLOCK, 1)))):
-        states += product(later(states, 2**doubling), turned(power))
+        states = settled(states + _combined(as_float(power), later(states, 2**doubling)))
         power = _times(power, power)
-    filtered = product(blocks, within) + product(states, turned(outward))
+    ringing = _combined(
+        tf.linalg.matrix_transpose(states), as_float(tf.linalg.matrix_transpose(outward))
+    )
+    filtered = matmul(blocks, for_each(within)) + ringing
     return tf.reshape(filtered, [batch, channels, count * _BLOCK])[..., :samples]

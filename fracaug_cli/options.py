@@ -13,9 +13,9 @@ _DATA_HELP = "Class folders, a table of labels, a public data set as downloaded,
 _CLIPS = "Reading the data"
 # Written out, because the library takes seconds to import. A test holds it to the library's.
 PRESETS_HELP = (
-    "Presets: none, recommended, fractional, paper_mask, paper_warp, paper_3_3, specaugment, "
-    "edaudio, pitch_shift, background_noise, segment_swap, segment_removal, time_mask, "
-    "speaker_insertion, time_stretch, speed, volume, time_reverse, frequency_mask, "
+    "Presets: none, recommended, rand_augment, fractional, paper_mask, paper_warp, paper_3_3, "
+    "specaugment, edaudio, pitch_shift, background_noise, segment_swap, segment_removal, "
+    "time_mask, speaker_insertion, time_stretch, speed, volume, time_reverse, frequency_mask, "
     "frequency_insertion, frequency_swap."
 )
 

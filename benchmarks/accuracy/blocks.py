@@ -9,6 +9,7 @@ from typing import NamedTuple
 import filelock
 
 import fracaug_tf as fa
+from benchmarks.accuracy.conditions import CHANNELS
 from fracaug_tf import storage
 from fracaug_tf.recipes import Stage
 from fracaug_tf.recipes.presets import EDAUDIO_COPIES
@@ -16,7 +17,8 @@ from fracaug_tf.studies import protocols
 
 RESULTS = Path("benchmarks/results/accuracy.csv")
 MODELS = Path("runs/accuracy")
-SCORES = ("accuracy", "weighted_f1", "quiet", "int16", "moved", "hiss")
+STRESSES = ("quiet", "int16", "moved", "hiss")
+SCORES = ("accuracy", "weighted_f1", *STRESSES, *CHANNELS)
 FIVE_FOLDS = ("1", "2", "3", "4", "5")
 # Folder, options for loading it, and training clips per class.
 DATASETS = {
@@ -75,6 +77,7 @@ BLOCKS = {
     "urbansound8k": _default("urbansound8k", folds=("1", "2", "10")),
     "fsdd_10": _default("fsdd_10"),
     "esc10_5": _default("esc10_5"),
+    "channels": _default("fsdd_10", ("recommended", "with_room_and_codec")),
     "fsdd_parts": _default("fsdd_10", _PARTS),
     "esc10_parts": _default("esc10_5", _PARTS),
     # The longer runs come first, because they pass through the shorter ones.
@@ -99,6 +102,9 @@ def _recipe(name):
     preset = fa.load_recipe("recommended")
     if name == "without_warp":
         return replace(preset, stages=tuple(s for s in preset.stages if s.name != "mel_warp"))
+    if name == "with_room_and_codec":
+        added = (Stage(own, {"probability": 0.5}) for own in ("reverb", "codec"))
+        return replace(preset, stages=(*added, *preset.stages))
     if name == "with_mask":
         mask = Stage("fractional_mask", fa.RandomFractionalMask().settings)
         return replace(preset, stages=(*preset.stages[:-2], mask, *preset.stages[-2:]))

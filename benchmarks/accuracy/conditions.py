@@ -1,5 +1,6 @@
 """Real encoders and simulated rooms, for test clips."""
 
+import functools
 import io
 
 import av
@@ -31,6 +32,7 @@ def encoded(audio, rate, codec, kbps):
     return np.pad(decoded, (0, len(audio) - len(decoded)))
 
 
+@functools.cache
 def simulated_rooms(rate, count=24):
     """Impulse responses of box-shaped rooms by the image method, each from its direct sound."""
     import pyroomacoustics
@@ -47,3 +49,18 @@ def simulated_rooms(rate, count=24):
         response = room.rir[0][0]
         responses.append(response[np.argmax(np.abs(response) > np.abs(response).max() / 10) :])
     return responses
+
+
+def _through(codec, kbps):
+    def change(audio, length, random, rate):
+        return np.pad(encoded(audio[:length], rate, codec, kbps), (0, len(audio) - length))
+
+    return change
+
+
+def _in_a_room(audio, length, random, rate):
+    rooms = simulated_rooms(rate)
+    return scipy.signal.fftconvolve(audio, rooms[random.integers(len(rooms))])[: len(audio)]
+
+
+CHANNELS = {"mp3": _through("mp3", 8), "opus": _through("opus", 6), "room": _in_a_room}

@@ -29,12 +29,15 @@ _DEFAULTS = {
 }
 
 
-def _rows(name, done):
+def _rows(name, done, score="accuracy"):
     """Each recipe of a block against its first."""
     block = blocks.BLOCKS[name]
     share = {"test_share": 1 / 2 if block.dataset == "urbansound8k" else 1 / 4}
     runs = [
-        run._asdict() | done[run] | share | {"recipe": own if number else BASELINE}
+        run._asdict()
+        | done[run]
+        | share
+        | {"recipe": own if number else BASELINE, "accuracy": done[run][score]}
         for number, own in enumerate(block.recipes)
         for run in block.runs(own)
     ]
@@ -77,10 +80,26 @@ def _stressed(done):
     rows = []
     for name, (title, _) in _DEFAULTS.items():
         clean, *others = (
-            _mean(name, "recommended", done, s) for s in ("accuracy", *blocks.SCORES[2:])
+            _mean(name, "recommended", done, s) for s in ("accuracy", *blocks.STRESSES)
         )
         rows.append([title, *(_shown(round(other - clean, 1) + 0, "+.1f") for other in others)])
     return table(["Data", "20 dB quieter", "Scaled as int16", "Moved in time", "Hiss"], rows)
+
+
+def _channels(done):
+    titles = {
+        "accuracy": "As recorded",
+        "mp3": "MP3, 8 kb/s",
+        "opus": "Opus, 6 kb/s",
+        "room": "Rooms",
+    }
+    rows = []
+    for score, title in titles.items():
+        (_, plain, *_), (_, own, _, *test) = _rows("channels", done, score)
+        rows.append([title, plain, own, test[0], test[2]])
+    return table(
+        ["Test clips", "`recommended` %", "With the two layers %", "Gain", "Verdict"], rows
+    )
 
 
 def write(page=PAGE):
@@ -88,6 +107,7 @@ def write(page=PAGE):
     tables = {
         "default": _default(done),
         "stressed": _stressed(done),
+        "channels": _channels(done),
         "paper": _beside_the_paper(done),
         "speech": table(_SCORES, _rows("speech", done)),
     }

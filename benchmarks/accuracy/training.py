@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from benchmarks.accuracy import blocks
+from benchmarks.accuracy.conditions import CHANNELS
 from benchmarks.search.tasks import CONDITIONS
 from fracaug_tf.serving.trained import assemble
 from fracaug_tf.training.batches import Batches
@@ -16,14 +17,17 @@ from fracaug_tf.training.run import run as run_plan
 _BATCH = 16
 
 
-def _stressed(model, test):
-    """The accuracy on test clips that are quieter, louder, moved or padded with hiss."""
-    random, clips = np.random.default_rng(0), test.waveforms()
-    guesses = {name: [] for name in blocks.SCORES[2:]}
+def _stressed(model, test, channels):
+    """The accuracy on altered test clips, and with `channels` on encoded and reverberant ones."""
+    # Each family has its own draws, so that adding one leaves the other's scores.
+    clips, random, other = test.waveforms(), np.random.default_rng(0), np.random.default_rng(0)
+    changes = {name: (CONDITIONS[name], random) for name in blocks.STRESSES}
+    changes |= {name: (x, other, test.sample_rate) for name, x in CHANNELS.items() if channels}
+    guesses = {name: [] for name in changes}
     while group := list(itertools.islice(clips, _BATCH)):
-        for name, own in guesses.items():
-            audio = np.float32([CONDITIONS[name](*clip, random) for clip in group])
-            own.extend(model.predict_on_batch(audio).argmax(axis=1))
+        for name, (change, *own) in changes.items():
+            audio = np.float32([change(*clip, *own) for clip in group])
+            guesses[name].extend(model.predict_on_batch(audio).argmax(axis=1))
     return {name: float(np.mean(own == test.labels)) for name, own in guesses.items()}
 
 
@@ -34,7 +38,8 @@ def _train_default(batches, run, recipe):
     result = run_plan(Plan(split, recipe, Schedule(seed=run.seed)), batches)
     model = assemble(batches.corpus, result.features, result.network.layers[1:])
     model.save(run.model_path)
-    blocks.record(run, result.scores | _stressed(model, split.test))
+    channels = run.dataset == blocks.BLOCKS["channels"].dataset
+    blocks.record(run, result.scores | _stressed(model, split.test, channels))
 
 
 def _train_papers(batches, run, recipe, wanted):

@@ -11,6 +11,7 @@ import tensorflow as tf
 import fracaug_tf as fa
 from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
+from fracaug_tf.layers.mel_levels import MelLevelLayer
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule
 from fracaug_tf.training.run import new_network
@@ -80,6 +81,8 @@ def make_layer(name, seconds, **settings):
     layer_class = fa.LAYERS[name]
     if "sample_rate" in layer_class.all_rules():
         settings["sample_rate"] = cases.sample_rate(name)
+    if issubclass(layer_class, MelLevelLayer):
+        settings["log"] = True
     return layer_class(**{"probability": 1} | settings)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from fracaug_tf.layers import AudioLayer
+from fracaug_tf.layers.composers import Composer
 from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.shapes import Layout, as_fields
 from fracaug_tf.layers.settings import Choice
@@ -39,13 +40,11 @@ def through(
             f"Elements must be x, (x, y), (x, y, weight) or a dict. Received {len(element)} parts."
         )
     own = dict(first) if isinstance(first, Mapping) else {"audio": first}
-    per_frame = y == "frame_labels" and rest[1:] and len(rest[1].shape) > _is_batched(layer, own)
+    per_frame = (
+        y == "frame_labels" and rest[1:] and len(rest[1].shape) > _layout(layer, own).batched
+    )
     names = [y or "labels", "frame_weights" if per_frame else "sample_weights"][: len(rest)]
-    if (
-        augments
-        and y is None
-        and any(x.is_random and x.follows not in (None, Follows.NOTHING) for x in layer.walk())
-    ):
+    if y is None and any(_may_leave_y_behind(inner, augments) for inner in layer.walk()):
         for part in tf.nest.flatten(rest[0]):
             _refuse_time_axis(layer, own, part)
     result = function(own | dict(zip(names, rest, strict=True)))
@@ -53,13 +52,17 @@ def through(
     return (first, *(result[name] for name in names))
 
 
+def _may_leave_y_behind(layer: AudioLayer, augments: bool) -> bool:
+    if isinstance(layer, Composer) or layer.follows == Follows.NOTHING:
+        return False
+    return (augments and layer.is_random) or (
+        layer.takes == layer.gives and layer.acts_when_off({})
+    )
+
+
 def _layout(layer: AudioLayer, fields: dict[str, Any]) -> Layout:
     shape = as_fields(fields, type(layer).__name__)["audio"].shape
     return Layout.of(tf.TensorShape(shape), layer.takes, layer.time_last, type(layer).__name__)
-
-
-def _is_batched(layer: AudioLayer, fields: dict[str, Any]) -> bool:
-    return _layout(layer, fields).batched
 
 
 def _refuse_time_axis(layer: AudioLayer, fields: dict[str, Any], y: Any) -> None:

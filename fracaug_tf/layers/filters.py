@@ -36,7 +36,7 @@ class FilteringLayer(RandomLayer):
     rules = {"sample_rate": SAMPLE_RATE}
     costly = True
     has_gradient = False
-    chunk_values = SMALL_CHUNK
+    chunk_values: int | None = SMALL_CHUNK
 
     def __init__(self, sample_rate: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

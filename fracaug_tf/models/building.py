@@ -81,7 +81,8 @@ def _call_builder(model: ModelLike, offered: dict[str, Any]) -> keras.Model:
 def _kind_of_outputs(model: keras.Model, shape: tuple[int, ...]) -> str:
     """`softmax`, `sigmoid` or `logits`, told from quiet and loud inputs."""
     noise = np.random.RandomState(0).randn(4, *shape).astype(np.float32)
-    outputs = np.asarray(model(np.concatenate([noise, 30 * noise, -30 * noise])), float)
+    outputs = model(np.concatenate([noise, 30 * noise, -30 * noise]))
+    outputs = keras.ops.convert_to_numpy(outputs).astype(float)
     if outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1, atol=1e-2):
         return "softmax"
     return "sigmoid" if 0 <= outputs.min() <= outputs.max() <= 1 and outputs[:4].all() else "logits"

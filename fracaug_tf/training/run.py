@@ -122,7 +122,7 @@ def score(plan: Plan, batches: Batches, pipeline: Pipeline, network: keras.Model
     from sklearn import metrics
 
     part = plan.scored
-    clean = batches.clean(pipeline, part)
+    clean = batches.clean(pipeline, part).as_numpy_iterator()
     guesses = np.concatenate([network.predict_on_batch(x).argmax(axis=1) for x, _ in clean])
     confusion = metrics.confusion_matrix(part.labels, guesses, labels=range(part.num_classes))
     clips, right = confusion.sum(axis=1), np.diag(confusion)

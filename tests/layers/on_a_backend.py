@@ -58,8 +58,8 @@ def gradients_and_masks():
 
 def eager_and_over_a_dataset():
     batch = {"audio": AUDIO, "frame_labels": np.tile(np.arange(20), (8, 1)), "name": "kept"}
-    layer = fa.RandomShift(seed=2)
-    result = layer(batch, training=True)
+    layer = fa.RandomShift(seed=3)
+    result = fa.RandomShift(seed=2)(batch, training=True)
     assert keras.ops.is_tensor(result["audio"]) and result["name"] == "kept"
     dataset = tf.data.Dataset.from_tensors(AUDIO).map(lambda x: layer(x, training=True))
     moved = fa.augment_dataset(dataset, fa.RandomGain(), seed=0)

@@ -55,7 +55,7 @@ def as_model(layer, batch):
 @pytest.mark.oldest
 def test_eager_equals_xla_and_no_fft_is_compiled(layer):
     batch = inputs(layer)
-    compiled = tf.function(layer.augment, jit_compile=True)
+    compiled = tf.function(lambda x, seed: layer.augment(x, seed), jit_compile=True)
     tensors, seed = tf.nest.map_structure(tf.constant, batch), tf.constant(SEED)
     assert_same(compiled(tensors, seed), layer.augment(batch, SEED))
     program = compiled.experimental_get_compiler_ir(tensors, seed)("hlo")
@@ -84,7 +84,7 @@ def test_probability_and_parameters_are_drawn_per_example(name):
     changed = changed_rows(result, plain)
     assert 0.3 < changed.mean() < 0.62
     rows = result["audio"].numpy()
-    few = {"impulse_response": 8, "polarity": 1, "quantization": 5, "channels": 28}
+    few = {"impulse_response": 8, "polarity": 1, "quantization": 5, "channels": 28, "aliasing": 28}
     possible = few.get(name, changed.sum())
     assert len({row.tobytes() for row in rows[changed]}) > 0.8 * possible
     untouched = (rows == plain["audio"].numpy()).reshape(256, -1).all(axis=1)
@@ -252,7 +252,7 @@ def test_strength_goes_from_off_to_as_configured(layer):
     key = "frame_labels" if layer.follows == Follows.TIME else "audio"
 
     def change(strength, key):
-        results = (layer.augment(batch, [seed, 0], strength=strength) for seed in range(12))
+        results = (layer.augment(batch, [seed, 0], strength=strength) for seed in range(30))
         return np.mean([np.abs(result[key] - off[key]) for result in results])
 
     assert change(0, "audio") < (1e-4 if layer.gives != layer.takes else 1e-12)

@@ -130,6 +130,8 @@ def test_a_y_with_a_time_axis_must_be_explained():
     for y in (audio, labels, labels[..., 0], np.int32(labels[..., 0]) * 3, {"events": labels}):
         with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="what it is"):
             first(y)
+    with pytest.raises(ValueError, match="what it is"):
+        tf.data.Dataset.from_tensors((audio, labels)).map(fa.map_fn(fa.RandomCrop(RATE), False))
     tags = np.eye(6, 50) + np.eye(6, 50, 1) + np.eye(6, 50, 30)
     for y in (np.arange(6), np.eye(6, 50) * 0.9 + 0.002, tags):
         np.testing.assert_array_equal(first(y), y)

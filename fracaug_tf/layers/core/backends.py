@@ -1,6 +1,5 @@
 """Runs the layers' TensorFlow maths on the tensors of Keras's other backends."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -43,10 +42,7 @@ def _from_jax(function: Function, arguments: Any) -> Any:
 
     if not any(isinstance(leaf, jax.core.Tracer) for leaf in tf.nest.flatten(arguments)):
         return _through_numpy(function, arguments)
-    with warnings.catch_warnings():
-        # A bank is such a captured value, and never changes.
-        warnings.filterwarnings("ignore", "call_tf works best")
-        return jax2tf.call_tf(function, has_side_effects=False)(arguments)
+    return jax2tf.call_tf(function, has_side_effects=False)(arguments)
 
 
 def _from_torch(function: Function, arguments: Any) -> Any:

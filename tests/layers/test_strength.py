@@ -90,6 +90,7 @@ def test_the_tuner_searches_a_policys_two_knobs():
     [
         (lambda: fa.RandomGain(strength=(0.2, 0.8)), "a schedule such as"),
         (lambda: fa.RandomGain().augment(ONES, 0, strength=2), "from 0 to 1"),
+        (lambda: fa.RandomGain().augment(ONES, 0, strength=tf.ones(4)), "one number"),
         (lambda: setattr(fa.RandomGain(), "strength", 0.5), "strength=1"),
         (lambda: fa.StrengthScheduler(fa.RandomGain(strength={0: 1}), abs), "strength=1"),
         (lambda: fa.load_recipe(fa.RandomGain(strength={0: 1})), "one number"),

@@ -178,7 +178,7 @@ class AudioLayer(keras.layers.Layer):
         """The call's strength and then each layer's, or None if all is as configured."""
         if given is None and not self.with_strength():
             return None
-        if tf.is_tensor(given):
+        if tf.is_tensor(given) and given.shape.rank in (0, None):
             self.require(
                 (given >= 0) & (given <= 1), "strength must be from 0 to 1. Received", given
             )

@@ -252,7 +252,7 @@ def test_strength_goes_from_off_to_as_configured(layer):
     key = "frame_labels" if layer.follows == Follows.TIME else "audio"
 
     def change(strength, key):
-        results = (layer.augment(batch, [seed, 0], strength=strength) for seed in range(30))
+        results = (layer.augment(batch, [seed, 0], strength=strength) for seed in range(100))
         return np.mean([np.abs(result[key] - off[key]) for result in results])
 
     assert change(0, "audio") < (1e-4 if layer.gives != layer.takes else 1e-12)

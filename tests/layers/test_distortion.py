@@ -2,12 +2,13 @@ import librosa
 import numpy as np
 import pytest
 import scipy.signal
-from audiomentations import Aliasing
 
 import fracaug_tf as fa
 from benchmarks.accuracy.conditions import encoded
 from fracaug_tf.data.builtin import SAMPLE_RATE, generate_call
 from tests.helpers import db, noise, peak_hz, run_layer, tone
+
+audiomentations = pytest.importorskip("audiomentations")
 
 
 def test_clipping_equals_numpys():
@@ -33,7 +34,7 @@ def test_bit_depth_gives_the_textbook_noise_and_mu_law_librosas_levels():
 def test_aliasing_folds_as_audiomentations_does():
     audio = tone(4711, 1, 16000)
     result = fa.RandomAliasing(16000 / 6000).augment(audio, 0).numpy()
-    expected = Aliasing(6000, 6000, p=1)(audio, 16000)
+    expected = audiomentations.Aliasing(6000, 6000, p=1)(audio, 16000)
     assert peak_hz(result, 16000) == pytest.approx(1289, abs=1)
     assert db(np.mean(result**2)) == pytest.approx(db(np.mean(expected**2)), abs=0.5)
 

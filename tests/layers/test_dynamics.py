@@ -1,9 +1,10 @@
 import numpy as np
-import pyloudnorm
 import pytest
 
 import fracaug_tf as fa
 from tests.helpers import db, noise, run_layer, tone
+
+pyloudnorm = pytest.importorskip("pyloudnorm")
 
 
 @pytest.mark.parametrize("rate", [8000, 44100])

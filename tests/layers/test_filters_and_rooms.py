@@ -1,11 +1,12 @@
 import numpy as np
-import pyroomacoustics
 import pytest
 import scipy.signal
-from audiomentations import HighShelfFilter, LowShelfFilter, PeakingFilter
 
 import fracaug_tf as fa
 from tests.helpers import db, noise
+
+audiomentations = pytest.importorskip("audiomentations")
+pyroomacoustics = pytest.importorskip("pyroomacoustics")
 
 
 def impulse(samples, at=0):
@@ -37,9 +38,9 @@ def test_pass_filters_equal_scipys(rate, kind, settings, reference):
 @pytest.mark.parametrize(
     ("kind", "peer", "hz", "gain_db", "q"),
     [
-        ("low_shelf", LowShelfFilter, 60, -15, 0.5),
-        ("high_shelf", HighShelfFilter, 5000, 9, 0.9),
-        ("peak", PeakingFilter, 80, 20, 5),
+        ("low_shelf", audiomentations.LowShelfFilter, 60, -15, 0.5),
+        ("high_shelf", audiomentations.HighShelfFilter, 5000, 9, 0.9),
+        ("peak", audiomentations.PeakingFilter, 80, 20, 5),
     ],
 )
 def test_shelves_and_peaks_equal_audiomentations(kind, peer, hz, gain_db, q):

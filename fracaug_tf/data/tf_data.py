@@ -101,7 +101,7 @@ def augment_dataset(
         y: What the `y` of `(x, y)` is: `"targets"`, `"frame_labels"` or a clip's `"labels"`. One
             with a time axis must be named.
     """
-    seeds, counter = _seeds_by_epoch(layer.stream_seed(seed)), _new_counter()
+    seeds = _seeds_by_epoch(layer.stream_seed(seed))
 
     @tf.autograph.experimental.do_not_convert
     def augment(element: Any, drawn: tf.Tensor, step: Any = 0) -> Any:
@@ -111,5 +111,6 @@ def augment_dataset(
 
     dataset = tf.data.Dataset.zip(dataset, seeds)
     if any(isinstance(inner.strength, tuple) for inner in layer.with_strength()):
+        counter = _new_counter()
         dataset = dataset.map(lambda *parts: (*parts, streams.next_step(counter)))
     return dataset.map(augment, num_parallel_calls=tf.data.AUTOTUNE)

@@ -6,23 +6,18 @@ import tensorflow as tf
 
 from fracaug_tf.layers.core.base import AudioLayer
 from fracaug_tf.layers.core.draws import Draws
-from fracaug_tf.layers.core.following import ORIGINS, Follows
+from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import SAMPLE_RATE, Choice, Number, Range, Span, ends, fading
-from fracaug_tf.ops import dynamics, shift
+from fracaug_tf.layers.shift import moved
+from fracaug_tf.ops import dynamics
 from fracaug_tf.ops.splice import FADE_SECONDS
-from fracaug_tf.ops.tensors import Origins, as_float, dim
+from fracaug_tf.ops.tensors import as_float, dim
 
 USUAL_SECONDS = 1.0
 _MOST_REPEATS = 16
-
-
-def _moved(batch: Batch, origins: Origins, lengths: tf.Tensor, samples: int | None = None) -> Batch:
-    audio = batch["audio"]
-    audio = shift.read(audio, batch["lengths"], origins, lengths, samples or dim(audio, 2))
-    return {"audio": audio, "lengths": lengths, ORIGINS: origins}
 
 
 @register("center_crop")
@@ -79,7 +74,7 @@ class CenterCrop(AudioLayer):
             return (steps + start) % tf.maximum(lengths, 1)[:, None] if repeats else steps + start
 
         filled = tf.where(lengths > 0, size if repeats else tf.minimum(lengths + delay, size), 0)
-        return _moved(batch, origins, filled, size) | {"capacity": tf.fill(tf.shape(lengths), size)}
+        return moved(batch, origins, filled, size) | {"capacity": tf.fill(tf.shape(lengths), size)}
 
 
 @register("crop")
@@ -159,7 +154,7 @@ class RandomTrim(RandomLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         start = parameters["start"]
-        return _moved(batch, lambda steps: steps + start[:, None], parameters["end"] - start)
+        return moved(batch, lambda steps: steps + start[:, None], parameters["end"] - start)
 
 
 @register("repeat")
@@ -212,9 +207,9 @@ class RandomRepeat(RandomLayer):
             )
 
         lengths = tf.minimum(batch["lengths"] + (size * repeats)[:, 0], batch["capacity"])
-        result = _moved(batch, origins, lengths)
+        result = moved(batch, origins, lengths)
         # After each jump back, what would have come next fades out.
-        going_on = _moved(batch, lambda steps: origins(steps) + size, lengths)["audio"]
+        going_on = moved(batch, lambda steps: origins(steps) + size, lengths)["audio"]
         time = tf.range(dim(going_on, 2))
         fade = as_float(tf.clip_by_value(size, 1, round(FADE_SECONDS * self.sample_rate)))
         since = as_float(origins(time) - start)

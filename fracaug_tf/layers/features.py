@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from fracaug_tf.layers.core.base import TIME_AXIS, AudioLayer
-from fracaug_tf.layers.core.following import FRAME_STEPS, PLACES, Follows
+from fracaug_tf.layers.core.following import FRAME_STEPS, ORIGINS, Follows
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
@@ -95,7 +95,7 @@ class Spectrogram(AudioLayer):
             result[FRAME_STEPS] = batch[FRAME_STEPS] * (capacity / unpadded)
             if self.num_frames is not None:
                 span = (unpadded / capacity) * (used / every)
-                result[PLACES] = lambda places: places * span
+                result[ORIGINS] = lambda places: places * span
         power = power_spectrogram(batch["audio"], **self.settings, unpadded=unpadded)
         return result | {
             "audio": power,

@@ -1,7 +1,8 @@
 """Methods that filter the whole clip."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -13,21 +14,34 @@ from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.gain import GAIN_DB
 from fracaug_tf.layers.settings import SAMPLE_RATE, Choice, Number, Range, Span, ends
-from fracaug_tf.ops import filter_designs
+from fracaug_tf.ops import filter_designs as designs
 from fracaug_tf.ops.bands import equalize
-from fracaug_tf.ops.recursive import filter_through
+from fracaug_tf.ops.recursive import Section, filter_through
 from fracaug_tf.ops.tensors import zero_padding
 
 _LOWEST_HEARD_HZ = 20.0
-# By kind: the usual frequencies, quality factors and order.
-_KINDS: dict[str, tuple[Span, Span | None, int | None]] = {
-    "low_pass": ((1000, 7500), None, 4),
-    "high_pass": ((30, 800), None, 4),
-    "band_pass": ((400, 3000), (0.3, 1.0), 2),
-    "telephone": (math.sqrt(300 * 3400), math.sqrt(300 * 3400) / 3100, 6),
-    "low_shelf": ((50, 1000), (0.4, 1.0), None),
-    "high_shelf": ((1000, 7500), (0.4, 1.0), None),
-    "peak": ((100, 7500), (0.5, 4.0), None),
+_BOTH_EDGES, _CENTRE = ("low_hz", "high_hz"), ("frequency_hz",)
+_TELEPHONE_HZ = math.sqrt(300 * 3400)
+
+
+class _Kind(NamedTuple):
+    """A design, the drawn frequencies that it takes, and its usual settings."""
+
+    design: Callable[..., list[Section]]
+    corners: tuple[str, ...]
+    frequency_hz: Span
+    q: Span | None = None
+    order: int | None = None
+
+
+_KINDS = {
+    "low_pass": _Kind(designs.low_pass, ("high_hz",), (1000, 7500), order=4),
+    "high_pass": _Kind(designs.high_pass, ("low_hz",), (30, 800), order=4),
+    "band_pass": _Kind(designs.band_pass, _BOTH_EDGES, (400, 3000), (0.3, 1.0), 2),
+    "telephone": _Kind(designs.band_pass, _BOTH_EDGES, _TELEPHONE_HZ, _TELEPHONE_HZ / 3100, 6),
+    "low_shelf": _Kind(designs.low_shelf, _CENTRE, (50, 1000), (0.4, 1.0)),
+    "high_shelf": _Kind(designs.high_shelf, _CENTRE, (1000, 7500), (0.4, 1.0)),
+    "peak": _Kind(designs.peak, _CENTRE, (100, 7500), (0.5, 4.0)),
 }
 
 
@@ -120,7 +134,7 @@ class RandomFilter(FilteringLayer):
     ) -> None:
         super().__init__(sample_rate, **kwargs)
         self.configure(kind=kind)
-        usual_hz, usual_q, usual_order = _KINDS[self.kind]
+        *_, usual_hz, usual_q, usual_order = _KINDS[self.kind]
         if frequency_hz is None:
             frequency_hz = tuple(min(hz, 0.45 * self.sample_rate) for hz in ends(usual_hz))  # type: ignore[assignment]
         usual = {"gain_db": None if usual_order else (-12, 12), "q": usual_q, "order": usual_order}
@@ -157,21 +171,19 @@ class RandomFilter(FilteringLayer):
             "low_hz": tf.maximum(draws.times_strength(low), tf.minimum(low, _LOWEST_HEARD_HZ)),
             "high_hz": high,
         }
-        edges.pop({"low_pass": "low_hz", "high_pass": "high_hz"}.get(self.kind, ""), None)
-        return edges
+        return {name: edges[name] for name in _KINDS[self.kind].corners}
 
     def filtered(self, batch: Batch, parameters: Batch) -> tf.Tensor:
         own = {name: tf.cast(value, tf.float64) for name, value in parameters.items()}
-        names = (name for name in ("low_hz", "high_hz", "frequency_hz") if name in own)
-        corners = [filter_designs.corner(own[name], self.sample_rate) for name in names]
-        design = getattr(filter_designs, "band_pass" if self.kind == "telephone" else self.kind)
+        design, names, *_ = _KINDS[self.kind]
+        corners = [designs.corner(own[name], self.sample_rate) for name in names]
         shape = [self.order] if self.order else [own["q"], own["gain_db"]]
         return filter_through(batch["audio"], design(*corners, *shape), self._ringing_samples())
 
     def _ringing_samples(self) -> float:
         """Twelve time constants of the slowest pole that the settings allow, or more."""
         low, high = ends(self.frequency_hz)
-        low = min(low, _LOWEST_HEARD_HZ) if self.order and self.kind != "low_pass" else low
+        low = min(low, _LOWEST_HEARD_HZ) if "low_hz" in _KINDS[self.kind].corners else low
         q = ends(self.q or 1)
         sharpness = max(q[1], 1 / q[0]) * (
             self.order or 10 ** (max(map(abs, ends(self.gain_db))) / 40)

@@ -84,9 +84,6 @@ class MixingLayer(RandomLayer):
         one_each = labels.shape.rank == 1 or labels.shape[1:] == [1]
         return one_each and (labels.dtype.is_integer or self.num_classes is not None)
 
-    def mixed_targets(self, batch: Batch, partner: tf.Tensor, share: tf.Tensor) -> Batch:
-        return {key: _mix(part, partner, share) for key, part in self.features(batch).items()}
-
 
 @register("mixup")
 class MixUp(MixingLayer):
@@ -125,8 +122,8 @@ class MixUp(MixingLayer):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         partner, share = parameters["partner"], parameters["share"]
-        return self.mixed_targets(batch, partner, share) | {
-            "audio": _mix(batch["audio"], partner, share),
+        fields = self.features(batch) | {"audio": batch["audio"]}
+        return {key: _mix(part, partner, share) for key, part in fields.items()} | {
             "lengths": tf.maximum(batch["lengths"], tf.gather(batch["lengths"], partner)),
         }
 
@@ -183,10 +180,9 @@ class SpecMix(MixingLayer, StripedLayer):
         shared = tf.minimum(lengths, tf.gather(lengths, partner))
         taken = patches.stripes(image, shared, **shape, crossings_only=self.mode == "cutmix")
         share = patches.clip_mean(as_float(taken), lengths)[:, 0, 0, 0]
-        mixed = tf.where(taken, tf.gather(image, partner), image)
-        result = self.mixed_targets(batch, partner, share) | {"audio": mixed}
-        for key in batch.keys() & FRAME_FIELDS:
-            own = as_float(batch[key])
-            shares = following.at_frames(tf.reduce_mean(as_float(taken), (1, 3)), batch, own)
-            result[key] = _mix(own, partner, shares)
+        by_frame = tf.reduce_mean(as_float(taken), (1, 3))
+        result = {"audio": tf.where(taken, tf.gather(image, partner), image)}
+        for key, part in self.features(batch).items():
+            own = following.at_frames(by_frame, batch, part) if key in FRAME_FIELDS else share
+            result[key] = _mix(part, partner, own)
         return result

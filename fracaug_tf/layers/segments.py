@@ -1,13 +1,12 @@
 """Interval methods that move, drop, silence or scale samples."""
 
-from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
-from fracaug_tf.layers.core.following import ORIGINS, Follows, guide
-from fracaug_tf.layers.core.intervals import IntervalLayer, slots_of
+from fracaug_tf.layers.core.following import ORIGINS, Follows
+from fracaug_tf.layers.core.intervals import IntervalLayer, own_and_heard, slots_of
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import Range, Span
@@ -152,5 +151,5 @@ class RandomVolume(IntervalLayer):
         return {"peak": draws.uniform("peak", self.peak, slots_of(intervals))}
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        gains = peak_gain(replace(tape, audio=guide(batch)).pieces(), parameters["peak"])
-        return {"audio": tape.replace(tape.pieces() * gains)}
+        pieces, heard = own_and_heard(tape, batch)
+        return {"audio": tape.replace(pieces * peak_gain(heard, parameters["peak"]))}

@@ -11,7 +11,14 @@ from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import FLAG, Range, Span
 from fracaug_tf.ops import shift
-from fracaug_tf.ops.tensors import as_float, dim
+from fracaug_tf.ops.tensors import Origins, as_float, dim
+
+
+def moved(batch: Batch, origins: Origins, lengths: tf.Tensor, samples: int | None = None) -> Batch:
+    """The fields of clips of these `lengths` that are read from `origins`."""
+    audio = batch["audio"]
+    audio = shift.read(audio, batch["lengths"], origins, lengths, samples or dim(audio, 2))
+    return {"audio": audio, "lengths": lengths, ORIGINS: origins}
 
 
 @register("shift")
@@ -41,9 +48,5 @@ class RandomShift(RandomLayer):
         return {"delay": tf.cast(tf.round(delay), tf.int32)}
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
-        audio, lengths = batch["audio"], batch["lengths"]
-        origins = shift.delayed(lengths, parameters["delay"], self.rollover)
-        return {
-            "audio": shift.read(audio, lengths, origins, lengths, dim(audio, 2)),
-            ORIGINS: origins,
-        }
+        lengths = batch["lengths"]
+        return moved(batch, shift.delayed(lengths, parameters["delay"], self.rollover), lengths)

@@ -1,18 +1,18 @@
 """Interval methods that change pitch, tempo or both."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
-from fracaug_tf.layers.core.following import ORIGINS, Follows, guide
+from fracaug_tf.layers.core.following import ORIGINS, Follows
 from fracaug_tf.layers.core.intervals import (
     SMALL_CHUNK,
     IntervalLayer,
     as_clips,
     as_pieces,
+    own_and_heard,
     slots_of,
 )
 from fracaug_tf.layers.core.registry import register
@@ -32,10 +32,6 @@ Offsets = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 def _and_neutral(span: Span, neutral: float) -> tuple[float, float]:
     """All that a draw from `span` can be, at any strength."""
     return min(*ends(span), neutral), max(*ends(span), neutral)
-
-
-def _guide_clips(tape: Tape, batch: Batch) -> tf.Tensor:
-    return as_clips(replace(tape, audio=guide(batch)).pieces())
 
 
 @register("pitch_shift")
@@ -82,7 +78,7 @@ class RandomPitchShift(IntervalLayer):
         return {name: draws.uniform(name, self.settings[name], slots_of(intervals))}
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
-        clips, heard = as_clips(tape.pieces()), _guide_clips(tape, batch)
+        clips, heard = map(as_clips, own_and_heard(tape, batch))
         if self.target_hz is None:
             low, high = (2 ** (end / 12) for end in _and_neutral(self.semitones, 0))
             ratio = 2 ** (tf.reshape(parameters["semitones"], [-1]) / 12)
@@ -145,9 +141,10 @@ class RateLayer(IntervalLayer):
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         rate, sizes = parameters["rate"], tape.intervals.sizes
         new_sizes = tf.cast(tf.round(as_float(sizes) / rate), tf.int32)
+        clips, heard = map(as_clips, own_and_heard(tape, batch))
         played, offsets = self.play(
-            as_clips(tape.pieces()),
-            _guide_clips(tape, batch),
+            clips,
+            heard,
             tf.reshape(rate, [-1]),
             [tf.reshape(sizes, [-1]), tf.reshape(new_sizes, [-1])],
             tape.longest_piece(self._most_slowing),

@@ -13,7 +13,8 @@ from fracaug_tf.ops.tensors import (
     ceil_div,
     dim,
     dims,
-    fit_last,
+    in_blocks,
+    joined,
     pad_last,
     per_example,
     settled,
@@ -49,14 +50,11 @@ def alias(audio: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
     both = matmul(down, up)
 
     batch, channels, samples = dims(audio)
-    count = ceil_div(samples, ALIAS_PERIOD)
-    periods = tf.reshape(
-        fit_last(audio, count * ALIAS_PERIOD), [batch, channels, count, ALIAS_PERIOD]
-    )
+    periods = in_blocks(audio, ALIAS_PERIOD)
     following = settled(pad_last(periods[:, :, 1:, 0], 0, 1))
-    rows = tf.reshape(periods, [batch, channels * count, ALIAS_PERIOD])
+    rows = tf.reshape(periods, [batch, channels * dim(periods, 2), ALIAS_PERIOD])
     aliased = matmul(rows, both[:, :-1]) + tf.reshape(following, [batch, -1, 1]) * both[:, -1:]
-    return tf.reshape(aliased, [batch, channels, count * ALIAS_PERIOD])[..., :samples]
+    return joined(tf.reshape(aliased, dims(periods)), samples)
 
 
 @functools.cache
@@ -85,9 +83,7 @@ def _steps_for(level: tf.Tensor, widths: tf.Tensor, bits: tf.Tensor) -> tf.Tenso
 def transform_code(audio: tf.Tensor, kbps: tf.Tensor, sample_rate: int) -> tf.Tensor:
     """Rounds each frame's MDCT as coarsely as `kbps` for each channel demands."""
     hop = min(2 ** round(math.log2(_CODEC_SECONDS * sample_rate)), _LONGEST_CODEC_HOP)
-    batch, channels, samples = dims(audio)
-    count, halves = ceil_div(samples, hop), _mdct(hop)
-    blocks = tf.reshape(fit_last(audio, (count + 2) * hop, hop), [batch, channels, count + 2, hop])
+    blocks, halves = in_blocks(pad_last(audio, hop, hop), hop), _mdct(hop)
     spectra = matmul(blocks[:, :, :-1], halves[0]) + matmul(blocks[:, :, 1:], halves[1])
 
     hz = (np.arange(hop) + 0.5) * sample_rate / (2 * hop)
@@ -102,7 +98,7 @@ def transform_code(audio: tf.Tensor, kbps: tf.Tensor, sample_rate: int) -> tf.Te
     coded = settled(tf.round(spectra / steps) * steps)
 
     decoded = matmul(coded[:, :, 1:], halves[0].T) + matmul(coded[:, :, :-1], halves[1].T)
-    return tf.reshape(decoded, [batch, channels, count * hop])[..., :samples]
+    return joined(decoded, dim(audio, 2))
 
 
 def clicks(
@@ -119,4 +115,4 @@ def clicks(
     age /= per_example(decay_seconds * sample_rate, age)
     # The pulse swings back once, so that it adds no offset.
     pulses = tf.where(age >= 0, settled(height) * (1 - age) * tf.exp(-tf.abs(age)), 0.0)
-    return tf.reshape(pulses, [dim(key, 0), cells * size])[:, :samples]
+    return joined(pulses, samples)

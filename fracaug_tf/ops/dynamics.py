@@ -5,13 +5,12 @@ import math
 import tensorflow as tf
 
 from fracaug_tf.ops import filter_designs, levels
-from fracaug_tf.ops.recursive import Section, filter_through
+from fracaug_tf.ops.recursive import filter_through
 from fracaug_tf.ops.tensors import (
     as_float,
-    ceil_div,
     dim,
-    dims,
-    fit_last,
+    in_blocks,
+    joined,
     pad_last,
     settled,
     zero_padding,
@@ -21,21 +20,15 @@ _ABSOLUTE_GATE, _RELATIVE_GATE, _LOUDNESS_OFFSET = -70.0, -10.0, -0.691
 _ENVELOPE_SECONDS, _TRIM_SECONDS = 0.001, 0.01
 
 
-def _blocks(audio: tf.Tensor, size: int) -> tf.Tensor:
-    batch, channels, samples = dims(audio)
-    count = ceil_div(samples, size)
-    return tf.reshape(fit_last(audio, count * size), [batch, channels, count, size])
-
-
 def _energies(audio: tf.Tensor, size: int) -> tf.Tensor:
-    return tf.reduce_sum(tf.reduce_sum(tf.square(_blocks(audio, size)), 3), 1)
+    return tf.reduce_sum(tf.reduce_sum(tf.square(in_blocks(audio, size)), 3), 1)
 
 
 def loudness(audio: tf.Tensor, lengths: tf.Tensor, sample_rate: int) -> tf.Tensor:
     """`(batch,)` integrated LUFS (ITU-R BS.1770-4). A clip under 0.4 s is one block."""
     shelf, cut, q, gain_db = (tf.constant([x], tf.float64) for x in (1500, 38, 0.5**0.5, 4))
     weighting = filter_designs.high_shelf(filter_designs.corner(shelf, sample_rate), q, gain_db)
-    weighting.append(Section(filter_designs.corner(cut, sample_rate), 2, 1, -2, -1))
+    weighting.append(filter_designs.high_pass_section(filter_designs.corner(cut, sample_rate), 2))
     weighted = settled(zero_padding(filter_through(audio, weighting, sample_rate / 16), lengths))
 
     hop = round(sample_rate / 10)
@@ -74,7 +67,7 @@ def compress(
 ) -> tf.Tensor:
     """The gain looks ahead, so no peak escapes it. `longest_seconds` bounds the two times."""
     size = max(round(_ENVELOPE_SECONDS * sample_rate), 1)
-    blocks, per_second = _blocks(audio, size), sample_rate / size
+    blocks, per_second = in_blocks(audio, size), sample_rate / size
     # The bits of magnitudes sort as they do, and whole numbers compare four times as fast.
     peaks = settled(tf.reduce_max(tf.bitcast(tf.abs(blocks), tf.int32), 3))
     level = levels.amplitude_to_db(tf.reduce_max(tf.bitcast(peaks, tf.float32), 1))
@@ -87,7 +80,7 @@ def compress(
     )
     start, end = at_edges[:, None, :-1, None], at_edges[:, None, 1:, None]
     gained = blocks * (start + (end - start) * (as_float(tf.range(size)) / size))
-    return tf.reshape(gained, [*dims(audio)[:2], dim(blocks, 2) * size])[..., : dim(audio, 2)]
+    return joined(gained, dim(audio, 2))
 
 
 def sounding_span(

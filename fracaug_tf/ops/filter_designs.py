@@ -28,9 +28,13 @@ def low_pass(at: tf.Tensor, order: int) -> list[Section]:
     return odd + [Section(at, -2 * pole.real, 0, 0, 1) for pole in _poles(order)]
 
 
+def high_pass_section(at: tf.Tensor, damping: float) -> Section:
+    return Section(at, damping, 1, -damping, -1)
+
+
 def high_pass(at: tf.Tensor, order: int) -> list[Section]:
     odd = [Section(at, 2, 1, -1, -1)] * (order % 2)
-    return odd + [Section(at, -2 * pole.real, 1, 2 * pole.real, -1) for pole in _poles(order)]
+    return odd + [high_pass_section(at, -2 * pole.real) for pole in _poles(order)]
 
 
 def band_pass(low: tf.Tensor, high: tf.Tensor, order: int) -> list[Section]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import as_float, ceil_div, dims, fit_last, pad_last, settled
+from fracaug_tf.ops.tensors import as_float, dim, dims, in_blocks, joined, pad_last, settled
 from fracaug_tf.ops.xla import matmul
 
 _BLOCK = 64
@@ -89,9 +89,9 @@ def filter_through(audio: tf.Tensor, sections: Sequence[Section], memory: float)
     lags = np.arange(_BLOCK) - np.arange(_BLOCK)[:, None]
     within = tf.where(lags >= 0, tf.gather(response, np.maximum(lags, 0), axis=1), 0.0)
 
-    batch, channels, samples = dims(audio)
-    count, size = ceil_div(samples, _BLOCK), power.shape[1]
-    blocks = tf.reshape(fit_last(audio, count * _BLOCK), [batch, channels * count, _BLOCK])
+    cut, size = in_blocks(audio, _BLOCK), power.shape[1]
+    batch, channels, count, _ = dims(cut)
+    blocks = tf.reshape(cut, [batch, channels * count, _BLOCK])
 
     def for_each(matrices: tf.Tensor) -> tf.Tensor:
         return as_float(matrices[0] if matrices.shape[0] == 1 else matrices)
@@ -109,4 +109,4 @@ def filter_through(audio: tf.Tensor, sections: Sequence[Section], memory: float)
         tf.linalg.matrix_transpose(states), as_float(tf.linalg.matrix_transpose(outward))
     )
     filtered = matmul(blocks, for_each(within)) + ringing
-    return tf.reshape(filtered, [batch, channels, count * _BLOCK])[..., :samples]
+    return joined(tf.reshape(filtered, dims(cut)), dim(audio, 2))

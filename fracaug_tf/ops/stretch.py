@@ -16,8 +16,8 @@ from fracaug_tf.ops.tensors import (
     as_float,
     ceil_div,
     dim,
-    dims,
-    fit_last,
+    in_blocks,
+    joined,
     pad_last,
     scaled_size,
     settled,
@@ -33,9 +33,7 @@ _TRANSIENT_RATIO = 5.0
 
 def _transients_before(mono: tf.Tensor, block: int) -> tf.Tensor:
     """For each block, how many earlier ones stand far above their surroundings."""
-    blocks = ceil_div(dim(mono, 1), block)
-    squares = tf.square(fit_last(mono, blocks * block))
-    energy = tf.reduce_sum(tf.reshape(squares, [-1, blocks, block]), axis=2)
+    energy = tf.reduce_sum(tf.square(in_blocks(mono, block)), axis=2)
     padded = pad_last(energy, 10, 10)
     around = sum(padded[:, offset : offset - 20 or None] for offset in range(21)) / 21
     return pad_last(tf.cumsum(tf.cast(energy > _TRANSIENT_RATIO * around, tf.int32), 1), 1, 0)
@@ -97,9 +95,7 @@ class Reading(NamedTuple):
         continued = tf.concat([positions[:, :1], positions[:, :-1] + step], axis=1)
         old, new = (windows(padded, starts + step, step) for starts in (continued, positions))
         blend = old + (as_float(tf.range(step)) + 0.5) / step * (new - old)
-        return tf.reshape(settled(blend), [*dims(audio)[:2], dim(positions, 1) * step])[
-            ..., :samples
-        ]
+        return joined(settled(blend), samples)
 
     def origins(self, clip: tf.Tensor, offset: tf.Tensor) -> tf.Tensor:
         """Of the louder side of each crossfade."""

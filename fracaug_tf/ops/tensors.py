@@ -67,6 +67,18 @@ def fit_last(tensor: tf.Tensor, size: Size, before: Size = 0) -> tf.Tensor:
     return pad_last(tensor, before, tf.maximum(size - before - dim(tensor, -1), 0))[..., :size]
 
 
+def in_blocks(tensor: tf.Tensor, size: int) -> tf.Tensor:
+    """Cuts the last axis into `(count, size)`. Zeros fill the last block."""
+    count = ceil_div(dim(tensor, -1), size)
+    return tf.reshape(fit_last(tensor, count * size), [*dims(tensor)[:-1], count, size])
+
+
+def joined(blocks: tf.Tensor, samples: Size) -> tf.Tensor:
+    """The inverse of `in_blocks`."""
+    *rows, count, size = dims(blocks)
+    return tf.reshape(blocks, [*rows, count * size])[..., :samples]
+
+
 def settled(tensor: tf.Tensor) -> tf.Tensor:
     """Makes XLA store `tensor`. It may otherwise recompute it, unvectorised, in each reader."""
     return xla.barrier(tensor)

@@ -12,7 +12,7 @@ from fracaug_tf.layers.core import backends, following, masking, tracing
 from fracaug_tf.layers.core.draws import Draws, seed_pair
 from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.runner import Runner
-from fracaug_tf.layers.core.shapes import FOLLOWERS, Batch, Domain, as_fields
+from fracaug_tf.layers.core.shapes import Batch, Domain, as_fields
 from fracaug_tf.layers.settings import Choice, Number, Setting
 from fracaug_tf.ops.tensors import Size, as_float
 
@@ -176,7 +176,8 @@ class AudioLayer(keras.layers.Layer):
 
     def _strengths(self, given: Any, step: Any, levels: Any = None) -> tf.Tensor | None:
         """The call's strength and then each layer's, or None if all is as configured."""
-        if given is None and not self.with_strength():
+        layers = self.with_strength()
+        if given is None and not layers:
             return None
         if tf.is_tensor(given) and given.shape.rank in (0, None):
             self.require(
@@ -186,7 +187,7 @@ class AudioLayer(keras.layers.Layer):
             given = self.cleaned("strength", 1 if given is None else given, Number(0, 1))
         own = (
             layer.strength_at(step, (levels or {}).get(str(place)))
-            for place, layer in enumerate(self.with_strength())
+            for place, layer in enumerate(layers)
         )
         return tf.clip_by_value(tf.stack([tf.reshape(as_float(given), []), *own]), 0.0, 1.0)
 
@@ -227,7 +228,7 @@ class AudioLayer(keras.layers.Layer):
             )
 
         fields = as_fields(inputs, type(self).__name__)
-        given = {"fields": {key: fields[key] for key in self._runner.fields if key in fields}}
+        given: dict[str, Any] = {"fields": self._runner.own(fields)}
         given |= self.call_state(training) or {}
         if (mask := masking.time_mask(self, mask)) is not None:
             given["mask"] = mask
@@ -250,7 +251,7 @@ class AudioLayer(keras.layers.Layer):
         if isinstance(inputs, Mapping) and "audio" in inputs and not _is_symbolic(inputs):
             # Keras refuses a dict that holds both tensors and other things.
             others = dict(inputs)
-            inputs = {key: others[key] for key in self._runner.fields if key in others}
+            inputs = self._runner.own(others)
             if keras.ops.is_tensor(inputs["audio"]):
                 inputs = {key: _as_tensor(part) for key, part in inputs.items()}
         outputs = super().__call__(inputs, **kwargs)
@@ -269,11 +270,7 @@ class AudioLayer(keras.layers.Layer):
         self, inputs: Any, training: bool | None = None, mask: Any = None
     ) -> Any:
         fields = as_fields(inputs, type(self).__name__)
-        specs = {
-            key: tf.TensorSpec(fields[key].shape, fields[key].dtype)
-            for key in ("audio", "lengths", *FOLLOWERS, *self.extra_fields)
-            if key in fields
-        }
+        specs = {k: tf.TensorSpec(x.shape, x.dtype) for k, x in self._runner.own(fields).items()}
         traced = tf.function(self.infer, autograph=False).get_concrete_function(specs)
         # Even a field that passes through needs a new symbol, or Keras loses where it came from.
         fields = keras.tree.map_structure(

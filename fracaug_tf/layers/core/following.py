@@ -2,7 +2,8 @@
 
 `targets` has the audio's form, so it goes through the layer's own maths with the same parameters.
 Labels have a frame rate of their own. For them a layer that moves time returns, under `ORIGINS`, a
-function from `(batch, n)` steps of its output to the steps of its input that they come from.
+function from `(batch, n)` steps of its output to the steps of its input that they come from. A
+layer that changes the size of a step returns `FRAME_STEPS` too, and maps float64 places instead.
 """
 
 import enum
@@ -16,8 +17,6 @@ from fracaug_tf.layers.core.shapes import FRAME_FIELDS, TARGETS, Batch
 from fracaug_tf.ops.tensors import Origins, Size, dim, per_example
 
 ORIGINS = "origins"
-# The same for a layer that changes the size of a step: from float64 places to places.
-PLACES = "places"
 # For each row, how many steps of the audio one frame of the labels spans.
 FRAME_STEPS = "frame_steps"
 _GUIDE = "guide"
@@ -53,10 +52,10 @@ def changes(
     if TARGETS in batch:
         own = on_targets(batch | {"audio": batch[TARGETS], _GUIDE: batch["audio"]})
         result |= {TARGETS: own["audio"]} if "audio" in own else {}
-    origins, places = result.pop(ORIGINS, None), result.pop(PLACES, None)
-    if origins or places:
+    if origins := result.pop(ORIGINS, None):
+        places = origins if FRAME_STEPS in result else _as_places(origins)
         for key in batch.keys() & FRAME_FIELDS:
-            result[key] = _moved(batch[key], places or _as_places(origins), batch, batch | result)
+            result[key] = _moved(batch[key], places, batch, batch | result)
     return result
 
 

@@ -1,10 +1,12 @@
 """What the ten interval methods share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core.draws import Draws
+from fracaug_tf.layers.core.following import guide
 from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import SAMPLE_RATE, Number
@@ -104,6 +106,12 @@ class IntervalLayer(RandomLayer):
         return plan_intervals(
             lengths, self.coverage, interval, self.in_pairs, full_length, shortest
         )
+
+
+def own_and_heard(tape: Tape, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
+    """The tape's pieces, and those to measure, which differ during the targets' turn."""
+    pieces, heard = tape.pieces(), guide(batch)
+    return pieces, pieces if heard is tape.audio else replace(tape, audio=heard).pieces()
 
 
 def slots_of(intervals: Intervals) -> Size:

@@ -53,10 +53,10 @@ class Runner:
         self._eager: dict[tuple, Any] = {}
         self._exact_lengths: set[int] = set()
 
-    @property
-    def fields(self) -> tuple[str, ...]:
-        """The keys of a dict that the layer reads. Others pass through."""
-        return ("audio", "lengths", CLIP_IDS, COPY_NUMBERS, *FOLLOWERS, *self._layer.extra_fields)
+    def own(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields that the layer reads. Others pass through."""
+        keys = ("audio", "lengths", CLIP_IDS, COPY_NUMBERS, *FOLLOWERS, *self._layer.extra_fields)
+        return {key: fields[key] for key in keys if key in fields}
 
     @tf.autograph.experimental.do_not_convert
     def __call__(
@@ -78,7 +78,7 @@ class Runner:
             fields["audio"] = audio.to_tensor()
             layout = Layout(spectral=False, batched=False, channels=True, time_last=False)
 
-        given = {key: fields[key] for key in self.fields if key in fields}
+        given = self.own(fields)
         for key, part in given.items():
             if _has_parts(part):
                 raise layer.error(

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.speed import commands, report
-from benchmarks.speed.cases import CASES, COPY
+from benchmarks.speed.cases import BACKENDS, CASES, COPY, EXTRAS
 from benchmarks.speed.workers import Arena
 
 RESULTS = Path("benchmarks/results/speed.json")
@@ -29,9 +29,7 @@ def processor():
 
 def machine():
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES)
-    return (
-        f"Measured by `make bench` on {os.cpu_count()} cores of an {processor()}, with {versions}."
-    )
+    return f"Measured by `make bench` on {os.cpu_count()} cores, with {versions}."
 
 
 def peer_keys(name, seconds, batches=(1, 8, 32)):
@@ -61,6 +59,22 @@ def time_sizes(arena):
         yield arena.race([(name, "mixed lengths", 1, 0), (name, who, 1, 0)])
 
 
+def time_extremes(arena):
+    names = list(CASES)
+    for name in names[names.index("low_pass") : names.index("channels") + 1]:
+        rival = CASES[name].peers[-1]
+        batch = 8 if rival == COPY else 2
+        yield [
+            arena.race([(name, "eager", 8, seconds), (name, rival, batch, seconds)], rounds=3)
+            for seconds in (1, 60)
+        ]
+
+
+def time_extras(arena):
+    for name in ("low_pass", "shift", "time_stretch"):
+        yield arena.race([(name, who, 32, 10) for who in ("eager", *EXTRAS, *BACKENDS)])
+
+
 def time_growth(arena):
     for name, seconds in (("features", 3), ("intervals", 10), ("impulse_response", 10)):
         sizes = [(8, seconds), (8, 10 * seconds), (80, seconds)]
@@ -69,17 +83,19 @@ def time_growth(arena):
 
 def main():
     wanted = sys.argv[1:]
-    results = json.loads(RESULTS.read_text()) if wanted and RESULTS.exists() else {"layers": {}}
+    results = json.loads(RESULTS.read_text()) if wanted else {"layers": {}, "processors": {}}
     arena = Arena()
-    results.setdefault("machine", machine())
+    results["machine"] = machine()
     for name in CASES:
         if not wanted or name in wanted or "layers" in wanted:
             results["layers"][name] = race = time_layer(arena, name)
-            results.setdefault("processors", {})[name] = processor()
+            results["processors"][name] = processor()
             print(name, *(f"{r['who']}/{r['batch']}={r['rate']:.0f}" for r in race), flush=True)
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     parts = {
         "sizes": lambda: time_sizes(arena),
+        "extremes": lambda: time_extremes(arena),
+        "extras": lambda: time_extras(arena),
         "growth": lambda: time_growth(arena),
         "skipping": lambda: arena.race(
             [(name, "tf.data", 32, 10) for name in ("pitch_shift", "rare", "one_of", "all_of")]
@@ -92,7 +108,7 @@ def main():
     }
     for name, part in parts.items():
         if not wanted or name in wanted:
-            results["machine"] = machine()
+            results["processors"][name] = processor()
             print(name, flush=True)
             results[name] = list(part())
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")

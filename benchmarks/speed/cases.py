@@ -6,6 +6,9 @@ import numpy as np
 
 RATE, PAPER_RATE = 16000, 22050
 COPY = "copying the batch"
+BACKENDS = ("tensorflow", "jax", "torch")
+# What an eager call is given besides the audio.
+EXTRAS = ("targets", "frame_labels", "strength")
 
 
 class Case(NamedTuple):

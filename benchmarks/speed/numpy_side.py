@@ -52,7 +52,7 @@ def _folder(name, recordings):
     return folder
 
 
-def _audiomentations(name):
+def _audiomentations(name, seconds):
     import audiomentations as am
 
     match name:
@@ -85,13 +85,13 @@ def _audiomentations(name):
         case "aliasing":
             return am.Aliasing(4000, 10666, p=1)
         case "crop":
-            return am.AdjustDuration(duration_seconds=5, p=1)
+            return am.AdjustDuration(duration_seconds=seconds / 2, p=1)
         case "short_noises" | "clicks":
             size = 4800 if name == "short_noises" else 80
             return am.AddShortNoises(_folder(name, [x[:size] for x in cases.noises()]), p=1)
         case "chain":
             parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
-            chain = am.Compose([_audiomentations(part) for part in parts])
+            chain = am.Compose([_audiomentations(part, seconds) for part in parts])
             bank = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=128).T.copy()
             return lambda audio, rate: log_mel(power_of(chain(audio, rate)), bank)
     return {
@@ -169,9 +169,9 @@ def mel_mix_style(mel):
     return mel + random.random() * (colour[::-1] - colour)  # The mate's colour is needed anyway.
 
 
-def one_clip(name, who):
+def one_clip(name, who, seconds=10):
     if who == "audiomentations":
-        transform = _audiomentations(name)
+        transform = _audiomentations(name, seconds)
         # A reversed view is not yet a result.
         return lambda audio: np.ascontiguousarray(transform(audio, RATE))
     if who == "Praat":
@@ -195,6 +195,6 @@ def one_clip(name, who):
 
 
 def prepare(name, who, batch, seconds):
-    work = one_clip(name, who)
+    work = one_clip(name, who, seconds)
     clips = cases.make_input(name, batch, seconds) if seconds else cases.mixed_lengths(name)[:20]
     return lambda: [work(clip) for clip in clips], len(clips)

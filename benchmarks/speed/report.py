@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from benchmarks.speed.cases import CASES
+from benchmarks.speed.cases import BACKENDS, CASES, EXTRAS
 
 INTERFACES = ("eager", "model", "tf.data")
 OURS = (*INTERFACES, "mixed lengths")
@@ -77,6 +77,20 @@ def _sizes(races):
     return table(["Work", "Batch", "Eager call", "Fastest peer", "Ratio", "First call"], rows)
 
 
+def _extremes(races):
+    rows = []
+    for pairs in races:
+        cells = [(_rate(ours), f"{ours['rate'] / peer['rate']:.2f}") for ours, peer in pairs]
+        rows.append([CASES[pairs[0][0]["name"]].title, *cells[0], *cells[1]])
+    return table(["Work", "8 x 1 s", "Ratio", "8 x 60 s", "Ratio"], rows)
+
+
+def _extras(races):
+    rows = [[CASES[results[0]["name"]].title, *map(_rate, results)] for results in races]
+    calls = ["Audio alone", *(f"With `{name}`" for name in EXTRAS)]
+    return table(["Work", *calls, *(f"Step on `{name}`" for name in BACKENDS)], rows)
+
+
 def _growth(races):
     rows = []
     for results in races:
@@ -133,13 +147,17 @@ def tables(results):
         "`Compose` of the five",
     ]
     fitting = ["The CNN on finished batches in memory", "Fed with `none`", "Fed with `fractional`"]
-    return {
-        "machine": results["machine"],
-        "goals": _by_processor(results, _goals),
-        "interfaces": _by_processor(results, _interfaces),
+    parts = {
         "sizes": _sizes(results["sizes"]),
+        "extremes": _extremes(results["extremes"]),
+        "extras": _extras(results["extras"]),
         "growth": _growth(results["growth"]),
         "skipping": _relative(results["skipping"], skipping),
         "fit": _relative(results["fit"], fitting),
         "commands": _commands(results["commands"] + results["shards"]),
     }
+    return {
+        "machine": results["machine"],
+        "goals": _by_processor(results, _goals),
+        "interfaces": _by_processor(results, _interfaces),
+    } | {name: f"On an {results['processors'][name]}:\n\n{part}" for name, part in parts.items()}

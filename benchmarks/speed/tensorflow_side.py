@@ -77,7 +77,7 @@ def make_layer(name, seconds, **settings):
         case "compression":
             settings["ratio"] = None
         case "crop":
-            settings["seconds"] = 5
+            settings["seconds"] = seconds / 2
     layer_class = fa.LAYERS[name]
     if "sample_rate" in layer_class.all_rules():
         settings["sample_rate"] = cases.sample_rate(name)
@@ -94,9 +94,14 @@ def _ours(name, interface, batch, seconds):
     inputs = tf.constant(cases.make_input(like, batch, seconds))
     if layer.extra_fields:
         inputs = {"audio": inputs, "labels": tf.range(batch) % 2, "speakers": tf.range(batch) % 4}
-    if interface == "eager":
+    if interface == "targets":
+        inputs = {"audio": inputs, "targets": -inputs}
+    if interface == "frame_labels":
+        inputs = {"audio": inputs, "frame_labels": tf.ones([batch, round(50 * seconds), 10])}
+    if interface in ("eager", *cases.EXTRAS):
         seed = tf.constant([0, 0], tf.int64)
-        return lambda: layer.augment(inputs, seed), batch
+        strength = tf.constant(0.5) if interface == "strength" else None
+        return lambda: layer.augment(inputs, seed, strength), batch
     if interface == "tf.data":
         dataset = fa.augment_dataset(tf.data.Dataset.from_tensors(inputs).repeat(), layer)
         batches = iter(dataset)
@@ -157,6 +162,6 @@ def prepare(name, who, batch, seconds):
     """A function that does the work once, and the number of clips that it covers."""
     if name == "fit":
         return _fit(who)
-    if who in ("eager", "model", "tf.data", "mixed lengths"):
+    if who in ("eager", "model", "tf.data", "mixed lengths", *cases.EXTRAS):
         return _ours(name, who, batch, seconds)
     return _peer(name, who, batch, seconds)

@@ -8,8 +8,11 @@ import statistics
 import time
 from pathlib import Path
 
+from benchmarks.speed.cases import BACKENDS
+
 ROUNDS, ROUND_SECONDS = 5, 0.12
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
 def _megabytes(field):
@@ -67,11 +70,16 @@ class Side:
 
 class Arena:
     def __init__(self):
-        self._tensorflow = Side("tensorflow_side", variables={"TF_CPP_MIN_LOG_LEVEL": "3"})
+        self._tensorflow = Side("tensorflow_side", variables=_QUIET)
         self._torch = Side("torch_side")
         self._numpy = Side("numpy_side", os.cpu_count(), ONE_THREAD)
+        self._backends = {}
 
     def side(self, who):
+        if who in BACKENDS:
+            if who not in self._backends:
+                self._backends[who] = Side("backend_side", 1, _QUIET | {"KERAS_BACKEND": who})
+            return self._backends[who]
         single = who in ("audiomentations", "Praat", "librosa") or "SciPy" in who
         return self._numpy if single else self._torch if who == "torchaudio" else self._tensorflow
 
@@ -92,7 +100,7 @@ class Arena:
             for key in keys:
                 rates[key].append(sum(self.side(key[1]).ask("time", key)))
                 self._settle()
-        for side in (self._tensorflow, self._torch, self._numpy):
+        for side in (self._tensorflow, self._torch, self._numpy, *self._backends.values()):
             side.ask("forget")
         names = ("name", "who", "batch", "seconds")
         return [

@@ -1,7 +1,5 @@
-"""The commands that read or write audio and models without training."""
+"""The commands that read or write audio without training."""
 
-import contextlib
-import io
 from pathlib import Path
 from typing import Annotated
 
@@ -10,25 +8,10 @@ from typer import Argument, Option
 from fracaug_cli import options as o
 from fracaug_cli.startup import library
 
-ModelFile = Annotated[Path, Argument(help="A model.keras that train wrote, or its folder.")]
 
-
-def predict(
-    model: ModelFile,
-    files: Annotated[list[Path], Argument(help="Audio files, folders of them, or shards.")],
-    top: Annotated[int, Option(min=1, help="How many classes to print per file.")] = 1,
-) -> None:
-    """Label audio files. Prints the path, class and probability, separated by tabs."""
-    predictions = library().predict(model, files)
-    from fracaug_tf.storage import as_cell
-
-    for prediction in predictions:
-        ranked = sorted(prediction.probabilities.items(), key=lambda item: -item[1])[:top]
-        cells = [prediction.path, *(text for name, p in ranked for text in (name, f"{p:.3f}"))]
-        print("\t".join(as_cell(" ".join(cell.splitlines()).replace("\t", " ")) for cell in cells))
-
-
+@o.reads_data()
 def augment(
+    reading: o.Reading,
     data: Annotated[Path, Argument(help="A data set, any folder of audio, or one file.")],
     out: o.Out,
     recipe: o.RecipeName,
@@ -36,19 +19,21 @@ def augment(
     seed: o.Seed = 0,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
-    sample_rate: Annotated[int | None, Option(help="Default for audio: each file's own.")] = None,
-    seconds: o.Seconds = None,
-    segment: o.Segment = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Write augmented copies of a data set, as a corpus that train accepts."""
     fa = library()
     from fracaug_tf.offline.augment import always_applied
 
     chosen = o.with_noise(always_applied(recipe), noise)
-    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable, False)
+    corpus = o.load_data(data, [chosen], reading | {"require_labels": False})
     result = fa.augment(
-        corpus, out, chosen, copies=copies, seed=seed, sample_rate=sample_rate, overwrite=overwrite
+        corpus,
+        out,
+        chosen,
+        copies=copies,
+        seed=seed,
+        sample_rate=reading["sample_rate"],
+        overwrite=overwrite,
     )
     print(f"Wrote {result.files} files, listed in {result.manifest}.")
     if result.attenuated:
@@ -72,29 +57,15 @@ def preview(
     print(f"Wrote {', '.join(map(str, written))}.")
 
 
+@o.reads_data()
 def prepare(
+    reading: o.Reading,
     data: o.OptionalData = None,
     out: o.Out = Path("runs/shards"),
     overwrite: o.Overwrite = False,
-    sample_rate: o.SampleRate = None,
-    seconds: o.Seconds = None,
-    segment: o.Segment = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Decode a data set into TFRecord shards, which the other commands stream."""
     fa = library()
-    corpus = o.load_data(data, [], sample_rate, seconds, segment, skip_unreadable)
+    corpus = o.load_data(data, [], reading)
     shards = fa.prepare(corpus, out, overwrite=overwrite)
     print(f"Wrote {len(shards.clips.paths)} shards to {out}.")
-
-
-def export(
-    model: ModelFile,
-    out: Annotated[Path, Option(help="NAME.tflite for LiteRT; any other name for a SavedModel.")],
-    overwrite: o.Overwrite = False,
-) -> None:
-    """Export a trained model as a SavedModel or for LiteRT."""
-    fa = library()
-    with contextlib.redirect_stdout(io.StringIO()):
-        fa.export(model, out, overwrite=overwrite)
-    print(f"Wrote {out}.")

@@ -7,9 +7,12 @@ from typer import Argument, Option
 
 from fracaug_cli import options as o
 from fracaug_cli.startup import library
+from fracaug_cli.using import print_scores
 
 
+@o.reads_data()
 def train(
+    reading: o.Reading,
     data: o.OptionalData = None,
     recipe: Annotated[
         str | None,
@@ -35,15 +38,11 @@ def train(
     noise: o.Noise = None,
     data_service: Annotated[str | None, Option(help="A tf.data dispatcher's address.")] = None,
     overwrite: o.Overwrite = False,
-    sample_rate: o.SampleRate = None,
-    seconds: o.Seconds = None,
-    segment: o.Segment = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Train a classifier and score it on a held-out fold."""
     fa = library()
     chosen = o.with_noise(fa.load_recipe(recipe or "none"), noise)
-    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable)
+    corpus = o.load_data(data, [chosen], reading)
     with o.output_folder(out, "train") as folder:
         metrics = fa.train(
             corpus,
@@ -63,24 +62,9 @@ def train(
             data_service=data_service,
             announce=o.say,
         ).metrics
-    print(
-        f"Held-out accuracy: {metrics['accuracy']:.1%}, weighted F1 {metrics['weighted_f1']:.3f} "
-        f"({metrics['clips']['test']} clips of fold {metrics['test_fold']})"
-    )
-    print(
-        f"Always guessing the commonest class would score {metrics['majority_accuracy']:.1%}. "
-        f"With every tested class counting alike, the model scores "
-        f"{metrics['balanced_accuracy']:.1%}."
-    )
-    print(_weakest_first("Recall per class", metrics["recall_per_class"]))
-    if metrics["accuracy_per_speaker"]:
-        print(_weakest_first("Accuracy per speaker", metrics["accuracy_per_speaker"]))
+    clips = f"{metrics['clips']['test']} clips of fold {metrics['test_fold']}"
+    print_scores(metrics, "Held-out accuracy", clips)
     print(f"Wrote {folder / 'model.keras'}, with its metrics and figures.")
-
-
-def _weakest_first(title: str, scores: dict[str, float], most: int = 20) -> str:
-    shown = [f"{name} {scores[name]:.0%}" for name in sorted(scores, key=scores.__getitem__)[:most]]
-    return f"{title}: {', '.join(shown)}" + ", and more in metrics.json" * (len(scores) > most)
 
 
 def _parse_range(text: str) -> tuple[str, tuple[float, float]]:
@@ -98,7 +82,9 @@ def _settings(values: dict[str, object]) -> str:
     return ", ".join(named) if len(named) <= 2 else "see trials.json"
 
 
+@o.reads_data()
 def tune(
+    reading: o.Reading,
     data: o.OptionalData = None,
     recipe: o.RecipeName = "recommended",
     method: Annotated[
@@ -122,15 +108,11 @@ def tune(
     test_fold: o.TestFold = None,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
-    sample_rate: o.SampleRate = None,
-    seconds: o.Seconds = None,
-    segment: o.Segment = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Search a recipe's settings on validation clips, and change them only on evidence."""
     space, fa = dict(map(_parse_range, ranges or ())), library()
     chosen = o.with_noise(fa.load_recipe(recipe), noise)
-    corpus = o.load_data(data, [chosen], sample_rate, seconds, segment, skip_unreadable)
+    corpus = o.load_data(data, [chosen], reading)
     found = fa.tune(
         corpus,
         chosen,
@@ -166,7 +148,9 @@ def tune(
     print(f"Wrote {out / 'recipe.yaml'}. Pass it to train as --recipe.")
 
 
+@o.reads_data()
 def compare(
+    reading: o.Reading,
     data: o.OptionalData = None,
     recipes: Annotated[str, Option(help="Presets or files, as a,b,c.")] = "recommended",
     epochs: o.Epochs = None,
@@ -183,15 +167,11 @@ def compare(
     clips_per_class: o.ClipsPerClass = None,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
-    sample_rate: o.SampleRate = None,
-    seconds: o.Seconds = None,
-    segment: o.Segment = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Cross-validate recipes against no augmentation, and say which really help."""
     fa = library()
     named = {name: fa.load_recipe(name).with_noise(noise) for name in o.listed(recipes) or ()}
-    corpus = o.load_data(data, named.values(), sample_rate, seconds, segment, skip_unreadable)
+    corpus = o.load_data(data, named.values(), reading)
     result = fa.compare(
         corpus,
         named,
@@ -213,7 +193,9 @@ def compare(
     print(f"{result}\nWrote every run, the change per class and a plot to {out}.")
 
 
+@o.reads_data("segment")
 def reproduce(
+    reading: o.Reading,
     paper: Annotated[str, Argument(help="fractional or edaudio.")],
     data: o.OptionalData = None,
     out: o.Out = Path("runs/reproduce"),
@@ -227,9 +209,6 @@ def reproduce(
     domain: Annotated[str, Option(help="The reading of the warp: bins or bands.")] = "bins",
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
-    sample_rate: o.SampleRate = None,
-    seconds: o.Seconds = None,
-    skip_unreadable: o.Skip = False,
 ) -> None:
     """Run the fractional paper's table, or EDAudio's protocol, on your copy of the data."""
     if paper not in ("fractional", "edaudio"):
@@ -240,8 +219,9 @@ def reproduce(
 
     common = {"steps": steps, "overwrite": overwrite, "announce": o.say}
     if paper == "edaudio":
-        rate, length = sample_rate or protocols.EDAUDIO_RATE, seconds or EDAUDIO_SECONDS
-        corpus = o.load_data(data, [], rate, length, True, skip_unreadable)
+        theirs = {"sample_rate": protocols.EDAUDIO_RATE, "seconds": EDAUDIO_SECONDS}
+        reading |= {name: reading[name] or value for name, value in theirs.items()}
+        corpus = o.load_data(data, [], reading | {"segment": True})
         runs = {"folds": o.listed(folds) or corpus.test_folds[-1:], "seeds": seeds or 50}
         print(
             protocols.reproduce_edaudio(
@@ -249,7 +229,7 @@ def reproduce(
             )
         )
         return
-    corpus = o.load_data(data, [], sample_rate, seconds, None, skip_unreadable)
+    corpus = o.load_data(data, [], reading)
     for row, result in protocols.reproduce_paper(
         corpus,
         out,

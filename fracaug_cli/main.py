@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fracaug_cli import files, learning
+from fracaug_cli import files, learning, using
 from fracaug_cli.options import PRESETS_HELP
 
 app = typer.Typer(
@@ -19,8 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(learning.train, learning.tune, learning.compare, files.predict, files.augment),
-    *(files.preview, files.prepare, files.export, learning.reproduce),
+    *(learning.train, learning.tune, learning.compare),
+    *(using.evaluate, using.predict, using.detect, using.export),
+    *(files.augment, files.preview, files.prepare, learning.reproduce),
 ):
     takes_recipes = {"recipe", "recipes"} & command.__annotations__.keys()
     app.command(epilog=PRESETS_HELP if takes_recipes else None)(command)

@@ -2,15 +2,15 @@
 
 import contextlib
 import functools
+import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 _DATA_HELP = "Class folders, a table of labels, a public data set as downloaded, or shards."
-_CLIPS = "Reading the data"
 # Written out, because the library takes seconds to import. A test holds it to the library's.
 PRESETS_HELP = (
     "Presets: none, recommended, rand_augment, fractional, paper_mask, paper_warp, paper_3_3, "
@@ -43,27 +43,58 @@ TestFold = Annotated[str | None, Option(help="The fold to hold out. Default: the
 Folds = Annotated[str | None, Option(help="Folds to test on, as 1,2. Default: all.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
-SampleRate = Annotated[
-    int | None,
-    Option(
-        help="Default: the files' own, up to 22050 unless the sound is higher.",
-        rich_help_panel=_CLIPS,
+ModelFile = Annotated[Path, Argument(help="A model.keras that train wrote, or its folder.")]
+
+
+def _reading(kind: Any, default: Any, text: str, *flags: str) -> tuple[Any, Any]:
+    return Annotated[kind, Option(*flags, help=text, rich_help_panel="Reading the data")], default
+
+
+_READING = {
+    "pattern": _reading(str | None, None, "Labels from file names, as '{speaker}_{label}_*.wav'."),
+    "label_column": _reading(str | None, None, "The table's column of classes."),
+    "speaker_column": _reading(str | None, None, "Its column of speakers, whom no split divides."),
+    "multi_label": _reading(bool, False, "A clip may have several labels.", "--multi-label"),
+    "exclude": _reading(list[str] | None, None, "A class to leave out. Repeatable."),
+    "sample_rate": _reading(
+        int | None,
+        None,
+        "Default: the files' own; for clips, up to 22050 unless the sound is higher.",
     ),
-]
-Seconds = Annotated[
-    float | None, Option(help="Clip length. Default: fits 95% of files.", rich_help_panel=_CLIPS)
-]
-Segment = Annotated[
-    bool | None,
-    Option(
+    "seconds": _reading(float | None, None, "Clip length. Default: fits 95% of files."),
+    "segment": _reading(
+        bool | None,
+        None,
+        "Cut longer files into clips, or keep their start. Default: segment.",
         "--segment/--crop",
-        help="Cut longer files into clips, or keep their start. Default: segment.",
-        rich_help_panel=_CLIPS,
     ),
-]
-Skip = Annotated[
-    bool, Option("--skip-unreadable", help="Leave out bad files.", rich_help_panel=_CLIPS)
-]
+    "skip_unreadable": _reading(bool, False, "Leave out bad files.", "--skip-unreadable"),
+}
+# What those options say, as the arguments of `load_corpus`.
+Reading = dict[str, Any]
+
+
+def reads_data(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command the options that say how data is read, in its argument `reading`."""
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default)
+        for name, (kind, default) in _READING.items()
+        if name not in without
+    ]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def with_options(**given: Any) -> None:
+            reading = {option.name: given.pop(option.name) for option in shared}
+            command(reading | {"exclude": reading["exclude"] or ()}, **given)
+
+        # Typer reads a command's options from its signature.
+        options = [*list(inspect.signature(command).parameters.values())[1:], *shared]
+        with_options.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {option.name: option.annotation for option in options}
+        return with_options
+
+    return decorate
 
 
 def listed(text: str | None) -> list[str] | None:
@@ -96,26 +127,10 @@ def with_noise(recipe: Any, noise: Path | None) -> Any:
     return recipe.with_noise(noise)
 
 
-def load_data(
-    data: Path | None,
-    recipes: Iterable[Any],
-    sample_rate: int | None,
-    seconds: float | None,
-    segment: bool | None,
-    skip_unreadable: bool,
-    require_labels: bool = True,
-) -> Any:
+def load_data(data: Path | None, recipes: Iterable[Any], reading: Reading) -> Any:
     """Loads a corpus as the options, or else the recipes, ask, and says what was understood."""
     from fracaug_tf.recipes.origins import corpus_for
 
-    corpus = corpus_for(
-        data,
-        recipes,
-        sample_rate=sample_rate,
-        seconds=seconds,
-        segment=segment,
-        skip_unreadable=skip_unreadable,
-        require_labels=require_labels,
-    )
+    corpus = corpus_for(data, recipes, **reading)
     say(f"{data or 'The built-in set'}: {corpus.describe()}")
     return corpus

@@ -1,10 +1,12 @@
 """Loads the library without TensorFlow's start-up messages."""
 
+import contextlib
 import gc
 import logging
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -12,27 +14,35 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """TensorFlow writes some lines straight to the descriptor, whatever its settings."""
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
 def library() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # Some lines are written straight to the descriptor, before any setting is read.
-    sys.stderr.flush()
-    stderr = os.dup(2)
     # Collecting while importing frees nothing, and takes a fifth of the time.
     gc.disable()
     try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        import tensorflow as tf
+        with muted():
+            import tensorflow as tf
 
-        import fracaug_tf
-        from fracaug_tf import progress
+            import fracaug_tf
+            from fracaug_tf import progress
 
-        tf.config.list_physical_devices()
+            tf.config.list_physical_devices()
     finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
         gc.freeze()
         gc.enable()
     for name in ("tensorflow", "absl"):

@@ -84,6 +84,8 @@ from fracaug_tf.serving.trained import load_model, model_info
 if TYPE_CHECKING:
     from fracaug_tf.offline.augment import augment
     from fracaug_tf.offline.preview import preview
+    from fracaug_tf.serving.detect import detect
+    from fracaug_tf.serving.evaluate import evaluate
     from fracaug_tf.serving.export import export
     from fracaug_tf.studies.compare import compare
     from fracaug_tf.studies.hypermodel import HyperModel
@@ -97,6 +99,8 @@ _ON_FIRST_USE = {
     "HyperModel": "studies.hypermodel",
     "augment": "offline.augment",
     "compare": "studies.compare",
+    "detect": "serving.detect",
+    "evaluate": "serving.evaluate",
     "export": "serving.export",
     "preview": "offline.preview",
     "train": "training.train",
@@ -181,7 +185,9 @@ __all__ = [
     "augment_dataset",
     "compact_cnn",
     "compare",
+    "detect",
     "donor_bank",
+    "evaluate",
     "export",
     "load_audio",
     "load_bank",

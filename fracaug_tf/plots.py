@@ -1,11 +1,13 @@
 """Figures. They are drawn without pyplot, so they need no display and leave no global state."""
 
+import collections
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from fracaug_tf.storage import atomic
@@ -101,7 +103,7 @@ def comparison(
     overall.errorbar(means, range(len(names)), xerr=margins, fmt="o", capsize=3)
     overall.axvline(0, color="black", linestyle=":")
     overall.set_yticks(range(len(names)), names)
-    overall.set_xlabel("accuracy gain in points, with 95% interval")
+    overall.set_xlabel("gain in points, with 95% interval")
 
     changes = 100 * np.nan_to_num(np.array(list(class_changes.values()), float))
     limit = max(np.abs(changes).max(), 1)
@@ -110,6 +112,45 @@ def comparison(
         labels = list(map(_text, class_names))
         per_class.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
     figure.colorbar(image, label="recall gain in points")
+    return figure
+
+
+def stress(columns: Mapping[str, Mapping[str, float]], clips: int) -> Figure:
+    """Each model's accuracy under each condition."""
+    conditions, height = list(next(iter(columns.values()))), 0.8 / len(columns)
+    figure = _figure(8, 1.5 + 0.3 * len(conditions) * len(columns))
+    axes = figure.subplots()
+    for number, (name, scores) in enumerate(columns.items()):
+        places = np.arange(len(conditions)) - 0.4 + (number + 0.5) * height
+        bars = axes.barh(places, [100 * x for x in scores.values()], height, label=name)
+        axes.bar_label(bars, fmt="%.1f", padding=2)
+    axes.set_yticks(range(len(conditions)), conditions)
+    axes.set(xlim=(0, 108), xlabel=f"accuracy on {clips} clips, %")
+    axes.invert_yaxis()
+    if len(columns) > 1:
+        figure.legend(loc="outside upper center", ncols=len(columns))
+    return figure
+
+
+def timeline(events: Sequence[Any], levels: np.ndarray, seconds: float, title: str) -> Figure:
+    """A recording's level, above a row of events for each class. Likelier ones are darker."""
+    counts = collections.Counter(event.label for event in events)
+    names = sorted(name for name, _ in counts.most_common(_MAX_NAMED_CLASSES))
+    rows = 0.5 + 0.25 * len(names)
+    figure = _figure(12, 2.2 + rows)
+    level, axes = figure.subplots(2, sharex=True, height_ratios=[1.2, rows])
+    starts = np.arange(0, len(levels), max(len(levels) // 2000, 1))
+    shown = np.maximum.reduceat(levels, starts)
+    floor = max(shown.min(), shown.max() - 70) - 3
+    level.fill_between(starts / len(levels) * seconds, floor, np.maximum(shown, floor), color="0.6")
+    level.set(ylabel="level, dB", title=_text(title))
+    for row, name in enumerate(names):
+        own = [event for event in events if event.label == name]
+        colors = [to_rgba(f"C{row}", event.probability) for event in own]
+        spans = [(event.start, event.end - event.start) for event in own]
+        axes.broken_barh(spans, (row - 0.4, 0.8), color=colors, linewidth=0.5)
+    axes.set_yticks(range(len(names)), list(map(_text, names)))
+    axes.set(xlim=(0, seconds), ylim=(max(len(names), 1) - 0.5, -0.5), xlabel="seconds")
     return figure
 
 

@@ -186,6 +186,20 @@ def refuse_overwrite(folder: Path, what: str) -> FileExistsError:
     )
 
 
+def new_file(path: PathLike | None, suffixes: Sequence[str], overwrite: bool) -> Path | None:
+    """Checks the name of an output file, if there is one, before the work starts."""
+    if path is None:
+        return None
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise ValueError(f"The output must be a {' or '.join(suffixes)} file. Received {path}.")
+    if path.exists() and not overwrite:
+        raise FileExistsError(
+            f"{path} exists. Choose another name, or replace it with --overwrite (overwrite=True)."
+        )
+    return path
+
+
 def claim(folder: Path, kind: str, **details: Any) -> None:
     """Marks `folder` as this command's, and clears what a killed run left half-written."""
     write_json(folder / MARKER, {"kind": kind, **details})

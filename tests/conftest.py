@@ -44,3 +44,8 @@ def trained(corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("trained")
     fa.train(corpus, "fractional", epochs=6, batch_size=8, out=out)
     return out
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return fa.load_model(trained)

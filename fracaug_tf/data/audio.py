@@ -27,7 +27,7 @@ from fracaug_tf.storage import PathLike
 # Channels that correlate below this are wired in opposite polarity.
 OPPOSED = -0.7
 # Beyond this, a spectrogram would overflow.
-_LARGEST_SAMPLE = 1e12
+LARGEST_SAMPLE = 1e12
 _OPENING_FRAMES = 1024
 
 
@@ -50,7 +50,7 @@ def _checked(stream: Stream) -> Iterator[np.ndarray]:
     """The blocks in mono."""
     frames, products = 0, np.zeros((0, 0))
     for block in stream.blocks:
-        if not -_LARGEST_SAMPLE < block.min() <= block.max() < _LARGEST_SAMPLE:
+        if not -LARGEST_SAMPLE < block.min() <= block.max() < LARGEST_SAMPLE:
             raise ValueError("it holds samples that are NaN, infinite or absurdly large")
         frames += len(block)
         check_limits(stream._replace(seconds=frames / stream.sample_rate))

@@ -87,6 +87,11 @@ def donor_bank(training: Corpus, *, max_megabytes: float = DEFAULT_MEGABYTES) ->
     """
     if training.part in ("validation", "test"):
         raise ValueError(f"Donors must be training clips. Received the {training.part} part.")
+    if training.is_multi_label:
+        raise ValueError(
+            "Where clips have several labels, a donor would bring in sounds that the labels lack. "
+            "Use mixup, or background_noise with a folder."
+        )
     if not training.part and len(np.unique(training.folds)) == len(training.fold_names):
         training = training.split().train
     originals = training.originals()

@@ -12,6 +12,7 @@ from fracaug_tf.data.decoders import UnreadableAudio
 from fracaug_tf.data.sources.entries import Entry
 from fracaug_tf.data.threads import ordered_map
 
+MAX_CLIP_SECONDS = 600
 _USUAL_MAX_RATE = 22050
 _MAX_SECONDS = 10.0
 _LISTENED_FILES, _LISTENED_PER_CLASS, _LISTENED_SECONDS = 60, 3, 60
@@ -19,12 +20,21 @@ _FRAME, _PIECE = 512, 1 << 19
 _HIGHEST_EVERYDAY_RATE = 96000
 
 
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not 0.01 <= seconds <= MAX_CLIP_SECONDS:
+        raise ValueError(f"seconds must be 0.01 to {MAX_CLIP_SECONDS}. Received {seconds}.")
+
+
+def seconds_for(durations: list[float]) -> float:
+    most = float(np.percentile(durations, 95))
+    return min(max(math.ceil(most * 10 - 0.25) / 10, 0.1), _MAX_SECONDS)
+
+
 def default_seconds(entries: list[Entry], headers: list[Header]) -> float:
     spans = [
         e.excerpt or (0, h.seconds) for e, h in zip(entries, headers, strict=True) if not e.source
     ]
-    most = float(np.percentile([end - start for start, end in spans], 95))
-    return min(max(math.ceil(most * 10 - 0.25) / 10, 0.1), _MAX_SECONDS)
+    return seconds_for([end - start for start, end in spans])
 
 
 def _rate_needed(entry: Entry, header: Header, rate: int) -> int:

@@ -35,6 +35,17 @@ def clip_starts(length: int, samples: int, sample_rate: int) -> list[int]:
     return starts
 
 
+def clip_spans(
+    entry: Entry, header: Header, rate: int, samples: int, crop: bool
+) -> list[tuple[int, int]]:
+    """The start and size of each clip of a file or an excerpt. `crop` keeps only the first."""
+    first, last = (round(time * rate) for time in entry.excerpt or (0, header.seconds))
+    return [
+        (first + start, min(samples, max(last - first - start, 1)) if entry.excerpt else samples)
+        for start in ([0] if crop else clip_starts(last - first, samples, rate))
+    ]
+
+
 def relative_path(path: Path, folder: Path) -> str:
     """From `folder` to `path`. Between two drives there is only the absolute path."""
     try:

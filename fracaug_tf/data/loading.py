@@ -1,6 +1,6 @@
 """Turns a folder or manifest into a corpus."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,24 +10,22 @@ from fracaug_tf.data import builtin, shards, splits
 from fracaug_tf.data.audio import Header, check_sample_rate
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.decoders import UnreadableAudio
-from fracaug_tf.data.defaults import default_sample_rate, default_seconds
-from fracaug_tf.data.files import FileClips, clip_starts, read_headers, relative_path
-from fracaug_tf.data.sources.entries import Entry, natural_order
+from fracaug_tf.data.defaults import check_seconds, default_sample_rate, default_seconds
+from fracaug_tf.data.files import FileClips, clip_spans, read_headers, relative_path
+from fracaug_tf.data.labels import label_columns, numbered, places_among, rarest
+from fracaug_tf.data.sources.columns import Asked
+from fracaug_tf.data.sources.entries import Entry, Listing, natural_order, some_of
 from fracaug_tf.data.sources.listing import list_data
+from fracaug_tf.data.sources.patterns import NamePattern
 from fracaug_tf.data.twins import find_twins
+from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.storage import PathLike
 
-MAX_CLIP_SECONDS = 600
 # How far an excerpt's stated end may lie past its file's.
 _SLACK_SECONDS = 0.1
 
 
-def _numbered(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:
-    number = {name: n for n, name in enumerate(dict.fromkeys(values) if names is None else names)}
-    return np.array([number.get(value, -1) for value in values], np.int32)
-
-
-def _within_file(entry: Entry, header: Header) -> Entry:
+def within_file(entry: Entry, header: Header) -> Entry:
     if not entry.excerpt:
         return entry
     start, end = entry.excerpt
@@ -51,7 +49,7 @@ def _readable(entries: list[Entry], skip: bool) -> tuple[list[Entry], list[Heade
         raise UnreadableAudio.listing(problems)
     headers = {path: result for path, result in results.items() if isinstance(result, Header)}
     kept = [
-        _within_file(entry, headers[entry.path])
+        within_file(entry, headers[entry.path])
         for entry in entries
         if entry.path in headers and (entry.source or entry.path) in headers
     ]
@@ -65,14 +63,12 @@ def _cut(
 ) -> tuple[FileClips, float]:
     """The clips, in order of their place in each file, and the share of the audio in them."""
     rows, heard, total = [], 0, 0
-    file_numbers = _numbered([entry.path for entry in entries]).tolist()
+    file_numbers = numbered([entry.path for entry in entries]).tolist()
     for number, (entry, header) in enumerate(zip(entries, headers, strict=True)):
         first, last = (round(time * rate) for time in entry.excerpt or (0, header.seconds))
-        starts = [0] if crop else clip_starts(last - first, samples, rate)
-        for start in starts:
-            size = min(samples, max(last - first - start, 1)) if entry.excerpt else samples
-            rows.append((file_numbers[number], first + start, size, number))
-        heard += min(starts[-1] + samples, last - first)
+        spans = clip_spans(entry, header, rate, samples, crop)
+        rows += [(file_numbers[number], *span, number) for span in spans]
+        heard += min(spans[-1][0] + samples, last) - first
         total += last - first
     _, starts_at, sizes, files = np.array(sorted(rows), np.int64).T
     clips = FileClips(root, entries, headers, files, starts_at, sizes, rate, samples, crop)
@@ -95,6 +91,12 @@ def load_corpus(
     segment: bool | None = None,
     skip_unreadable: bool = False,
     require_labels: bool = True,
+    pattern: str | None = None,
+    label_column: str | None = None,
+    speaker_column: str | None = None,
+    multi_label: bool = False,
+    exclude: Sequence[str] = (),
+    classes: Sequence[str] | None = None,
 ) -> Corpus:
     """Lists a data set and checks its files. Audio is decoded later, when it is needed.
 
@@ -107,15 +109,30 @@ def load_corpus(
             it gives several, except in UrbanSound8K.
         skip_unreadable: Leaves bad files out, and lists them in `corpus.skipped`.
         require_labels: False accepts files outside class folders, as the class `unlabelled`.
+        pattern: Reads `label`, `speaker`, `fold` or `recording` from the end of each file's path,
+            as in `"{speaker}_{label}_*.wav"`.
+        label_column: With `speaker_column`, the table's own names for these. Rows with no such
+            label are left out.
+        multi_label: A clip may have several labels: in one cell, in several rows, or as copies of
+            a file in several class folders.
+        exclude: Classes to leave out.
+        classes: Numbers the classes in this order, such as `model_info(model).class_names`.
     """
     check_sample_rate(sample_rate)
-    if seconds is not None and not 0.01 <= seconds <= MAX_CLIP_SECONDS:
-        raise ValueError(f"seconds must be 0.01 to {MAX_CLIP_SECONDS}. Received {seconds}.")
+    check_seconds(seconds)
+    asked = Asked(label_column, speaker_column, multi_label)
     path = builtin.folder() if path is None else Path(path).expanduser()
     if shards.holds_shards(path):
-        return _unchanged(shards.load_shards(path), path, sample_rate, seconds)
+        corpus = _unchanged(shards.load_shards(path), path, sample_rate, seconds)
+        if pattern or asked.columns or multi_label > corpus.is_multi_label:
+            raise ValueError(f"{path} holds its labels already. Give such options to prepare.")
+        corpus = corpus.without_classes(excluded_classes(exclude, corpus.class_names))
+        return corpus if classes is None else corpus.with_classes(classes)
 
-    listing = list_data(path, require_labels)
+    listing = list_data(
+        path, require_labels, asked, None if pattern is None else NamePattern(pattern)
+    )
+    listing = _without(listing, excluded_classes(exclude, listing.class_names))
     if require_labels and (loose := [entry.path for entry in listing.entries if not entry.label]):
         raise ValueError(
             f"{len(loose)} audio file(s) have no class, such as {loose[0]}. Put each in a folder "
@@ -136,19 +153,23 @@ def load_corpus(
     class_names = replace(listing, entries=entries).class_names
     speaker_names = sorted({entry.speaker for entry in entries} - {""}, key=natural_order)
     fold_names = sorted({entry.fold for entry in entries} - {""}, key=natural_order)
-    labels = _numbered([entry.label for entry in entries], class_names)
-    speakers = _numbered([entry.speaker for entry in entries], speaker_names)
-    folds = _numbered([entry.fold for entry in entries], fold_names)
+    multi_label = multi_label or defaults.get("multi_label", False)
+    columns = label_columns([entry.labels for entry in entries], class_names, multi_label)
+    speakers = numbered([entry.speaker for entry in entries], speaker_names)
+    folds = numbered([entry.fold for entry in entries], fold_names)
     twins = find_twins(entries, headers)
     originals = [entry.source or entry.path for entry in entries]
+    sounds = numbered([twins.get(original, original) for original in originals])
+    if multi_label and twins and not clips.has_excerpts:
+        shared = np.zeros_like(columns["label_sets"])
+        np.logical_or.at(shared, sounds, columns["label_sets"])
+        columns = {"labels": rarest(shared[sounds]), "label_sets": shared[sounds]}
     sources = splits.linked_groups(
-        _numbered([twins.get(original, original) for original in originals]),
-        _numbered(
-            [e.recording or original for e, original in zip(entries, originals, strict=True)]
-        ),
+        sounds,
+        numbered([e.recording or original for e, original in zip(entries, originals, strict=True)]),
     )
     if len(fold_names) < 2:
-        folds = _automatic_folds(clips, labels, splits.linked_groups(speakers, sources))
+        folds = _automatic_folds(clips, columns["labels"], splits.linked_groups(speakers, sources))
         fold_names = [str(number + 1) for number in range(folds.max() + 1)]
 
     how = "only each file's start" if crop else "longer files give several clips"
@@ -168,7 +189,7 @@ def load_corpus(
         sample_rate=rate,
         samples=samples,
         rows=np.arange(len(clips.files)),
-        labels=labels[clips.files],
+        **{name: column[clips.files] for name, column in columns.items()},  # type: ignore[arg-type]
         speakers=speakers[clips.files],
         sources=sources[clips.files],
         folds=folds[clips.files],
@@ -179,8 +200,32 @@ def load_corpus(
         notes=tuple(notes),
     )
     if corpus.stored_features:
-        return _unchanged(corpus, path, defaults["sample_rate"], defaults["seconds"])
-    return corpus
+        _unchanged(corpus, path, defaults["sample_rate"], defaults["seconds"])
+    return corpus if classes is None else corpus.with_classes(classes)
+
+
+def excluded_classes(names: Sequence[str], class_names: Sequence[str]) -> list[str]:
+    names = [names] if isinstance(names, str) else names
+    places = places_among(list(map(str, names)), class_names)
+    for name in (name for name, place in zip(names, places, strict=True) if place < 0):
+        raise ValueError(
+            f"There is no class {name!r} to leave out. {suggestion(name, class_names)}"
+        )
+    if len(set(places)) == len(class_names):
+        raise ValueError("Every class would be left out.")
+    return [class_names[place] for place in places]
+
+
+def _without(listing: Listing, excluded: list[str]) -> Listing:
+    if not excluded:
+        return listing
+    entries = [
+        replace(entry, label=kept[0], other_labels=kept[1:])
+        for entry in listing.entries
+        if (kept := tuple(label for label in entry.labels if label not in excluded))
+    ]
+    note = f"Left out the classes {some_of(excluded)}"
+    return replace(listing, entries=entries, notes=[*listing.notes, note])
 
 
 def _unchanged(

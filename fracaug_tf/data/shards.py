@@ -14,6 +14,8 @@ import tensorflow as tf
 
 from fracaug_tf import progress, storage
 from fracaug_tf.data.corpus import COLUMNS, Corpus
+from fracaug_tf.data.files import FileClips
+from fracaug_tf.data.labels import numbered
 from fracaug_tf.ops.tensors import ceil_div, fit_last
 
 _SHARD_BYTES = 64 << 20
@@ -51,9 +53,9 @@ class ShardClips:
 
     def records(self, shard: tf.Tensor, wanted: tf.Tensor) -> tf.data.Dataset:
         """`(row, record)` for one shard's rows where `wanted`, a mask over all rows, is true."""
-        numbered = tf.data.TFRecordDataset(tf.gather(self.paths, shard)).enumerate()
-        numbered = numbered.map(lambda index, record: (shard * self.per_shard + index, record))
-        return numbered.filter(lambda row, _: tf.gather(wanted, row))
+        indexed = tf.data.TFRecordDataset(tf.gather(self.paths, shard)).enumerate()
+        indexed = indexed.map(lambda index, record: (shard * self.per_shard + index, record))
+        return indexed.filter(lambda row, _: tf.gather(wanted, row))
 
     def mask(self, rows: np.ndarray) -> tf.Tensor:
         return tf.constant(np.isin(np.arange(self.count), rows))
@@ -76,10 +78,10 @@ class ShardClips:
         return (audio[:length] for audio, length in decoded.as_numpy_iterator())
 
 
-def _record(audio: np.ndarray, label: int) -> bytes:
+def _record(audio: np.ndarray, flags: np.ndarray) -> bytes:
     example = tf.train.Example()
     example.features.feature["audio"].bytes_list.value.append(audio.astype("<f4").tobytes())
-    example.features.feature["label"].int64_list.value.append(label)
+    example.features.feature["label"].int64_list.value.extend(np.flatnonzero(flags))
     return example.SerializeToString()
 
 
@@ -92,11 +94,11 @@ def prepare(corpus: Corpus, out: storage.PathLike, *, overwrite: bool = False) -
     if isinstance(corpus.clips, ShardClips) or corpus.stored_features:
         raise ValueError("prepare takes audio files. Received shards or spectrograms.")
     with storage.occupied(out, "prepare") as marker:
-        _write_shards(corpus, corpus.clips, out, marker, overwrite)
+        _write_shards(corpus, out, marker, overwrite)
     return load_shards(out)
 
 
-def _write_shards(corpus: Corpus, clips: Any, out: Path, marker: dict, overwrite: bool) -> None:
+def _write_shards(corpus: Corpus, out: Path, marker: dict, overwrite: bool) -> None:
     if marker and marker["fingerprint"] != corpus.fingerprint:
         if not overwrite:
             raise storage.refuse_overwrite(out, "shards of other audio or settings")
@@ -109,26 +111,29 @@ def _write_shards(corpus: Corpus, clips: Any, out: Path, marker: dict, overwrite
         out, "prepare", fingerprint=corpus.fingerprint, per_shard=per_shard, corpus=described
     )
     # Files are shuffled, so that a small buffer mixes the classes. Each is still read once.
-    numbers: dict[Path, int] = {}
-    file_of_entry = np.array([numbers.setdefault(x.path, len(numbers)) for x in clips.entries])
-    files = file_of_entry[clips.files[corpus.rows]]
+    if isinstance(clips := corpus.clips, FileClips):
+        files = numbered([entry.path for entry in clips.entries])[clips.files[corpus.rows]]
+    else:
+        files = corpus.sources
     order = np.argsort(np.random.RandomState(0).permutation(files.max() + 1)[files], kind="stable")
     shards = np.split(order, range(per_shard, len(order), per_shard))
     missing = {n: x for n, x in enumerate(shards) if _count_records(_shard_path(out, n)) != len(x)}
     audio = corpus.clips.read(corpus.rows[np.concatenate([order[:0], *missing.values()])])
+    flags = corpus.label_flags
 
     with progress.bar("Writing shards", len(missing)) as advance:
         for number, shard in missing.items():
             with storage.atomic(_shard_path(out, number)) as partial:
-                _write_shard(partial, itertools.islice(audio, len(shard)), corpus.labels[shard])
+                _write_shard(partial, itertools.islice(audio, len(shard)), flags[shard])
             advance(1)
     names = "\0".join(corpus.clips.name(row) for row in corpus.rows[order])
+    columns: dict[str, Any] = {name: column[order] for name, column in corpus.columns.items()}
     with storage.atomic(out / _INDEX) as partial:
         np.savez_compressed(
             partial,
             names=np.frombuffer(names.encode(errors="surrogateescape"), np.uint8),
             sizes=[_shard_path(out, number).stat().st_size for number in range(len(shards))],
-            **{name: getattr(corpus, name)[order] for name in COLUMNS},
+            **columns,
         )
 
 
@@ -162,7 +167,8 @@ def load_shards(folder: Path) -> Corpus:
         raise ValueError(f"{folder} is unfinished. {unfinished}")
     try:
         with np.load(folder / _INDEX) as index:
-            columns, sizes = {name: index[name] for name in COLUMNS}, index["sizes"]
+            columns = {name: index[name] for name in COLUMNS if name in index}
+            sizes, count = index["sizes"], len(columns["labels"])
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
         raise ValueError(f"{folder / _INDEX} is damaged. {unfinished}") from None
     for number, size in enumerate(sizes):
@@ -170,7 +176,7 @@ def load_shards(folder: Path) -> Corpus:
         if not (size and path.is_file() and path.stat().st_size == size):
             raise ValueError(f"{path} is missing or cut short. {unfinished}")
     described = {k: tuple(v) if isinstance(v, list) else v for k, v in marker["corpus"].items()}
-    count, samples = len(columns["labels"]), marker["corpus"]["samples"]
+    samples = marker["corpus"]["samples"]
     clips = ShardClips(
         folder.absolute(), marker["fingerprint"], count, marker["per_shard"], samples
     )

@@ -114,6 +114,21 @@ def _own_loss(body: keras.Model, num_classes: int) -> Any:
     return loss
 
 
+def _without_softmax(body: keras.Model, ours: bool) -> keras.Model:
+    """Our own networks end in a softmax, which clips with several labels cannot use."""
+    last = body.layers[-1] if getattr(body, "inputs", None) else None
+    if isinstance(last, keras.layers.Softmax) and not getattr(body, "loss", None):
+        return keras.Model(body.inputs[0], last.input, name=body.name)
+    if ours and last:
+        last.activation = keras.activations.linear
+    return body
+
+
+def _likeliest_is_there(labels: Any, outputs: Any) -> Any:
+    likeliest = keras.ops.argmax(outputs, axis=1)[:, None]
+    return keras.ops.take_along_axis(labels, likeliest, axis=1)[:, 0]
+
+
 def build_network(
     model: ModelLike,
     input_shape: tuple[int, ...],
@@ -124,12 +139,14 @@ def build_network(
     log: bool = True,
     learning_rate: float | None = None,
     hp: Any = None,
+    multi_label: bool = False,
 ) -> keras.Model:
     """A compiled model on features, whose mean and variance are `moments`."""
     x = inputs = keras.Input(input_shape)
     with _seeded(seed):
         offered = {"num_classes": num_classes, "input_shape": input_shape, "hp": hp}
         body = _call_builder(model, offered | ({"log": log} if is_compact(model) else {}))
+        body = _without_softmax(body, isinstance(model, str)) if multi_label else body
         # A user's function may hold `compact_cnn`, which needs its decibels as they are.
         compact = any(isinstance(layer, RelativeLevels) for layer in layers_in(body))
         if not compact:
@@ -143,7 +160,15 @@ def build_network(
             f"Received the output shape {outputs.shape}."
         )
     if (loss := _own_loss(body, num_classes)) is None:
-        kind = "softmax" if isinstance(model, str) else _kind_of_outputs(body, x.shape[1:])
+        ours = isinstance(model, str) and not multi_label
+        kind = "softmax" if ours else _kind_of_outputs(body, x.shape[1:])
+        if multi_label and kind == "softmax":
+            raise ValueError(
+                "Clips have several labels, and the model's outputs add up to 1. End it with a "
+                "sigmoid, or with no activation."
+            )
+        if multi_label and kind == "logits":
+            outputs, kind = keras.layers.Activation("sigmoid", dtype="float32")(outputs), "sigmoid"
         loss = "binary_crossentropy" if kind == "sigmoid" else "categorical_crossentropy"
         outputs = keras.layers.Softmax(dtype="float32")(outputs) if kind == "logits" else outputs
         if compact and kind != "sigmoid":
@@ -153,7 +178,10 @@ def build_network(
     config = optimizer.get_config() | ({"learning_rate": learning_rate} if learning_rate else {})
     network = keras.Model(inputs, outputs, name="network")
     # A new optimiser, in case the function hands out the same one twice.
-    network.compile(type(optimizer).from_config(config), loss, metrics=["accuracy"])
+    accuracy = keras.metrics.MeanMetricWrapper(_likeliest_is_there, name="accuracy")
+    network.compile(
+        type(optimizer).from_config(config), loss, metrics=[accuracy if multi_label else "accuracy"]
+    )
     return network
 
 

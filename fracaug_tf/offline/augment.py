@@ -108,6 +108,7 @@ def _claim(job: CopyJob, marker: dict[str, Any], overwrite: bool) -> None:
         _clear(out)
     described = {key: getattr(corpus, key) for key in ("sample_rate", "seconds", "segment")}
     described["crop"] = isinstance(corpus.clips, FileClips) and corpus.clips.crop
+    described |= {"multi_label": True} if corpus.is_multi_label else {}
     if not recipe.is_waveform:
         plain = job.layers[corpus.sample_rate].without_randomness()
         described["stored_features"] = [Stage.from_layer(layer).to_data() for layer in plain]

@@ -130,9 +130,12 @@ class CopyJob:
 
     def _row(self, index: int, copy: int, suffix: str, source: str, drawn: Any) -> dict[str, Any]:
         corpus, speaker = self.corpus, self.corpus.speakers[index]
+        label = corpus.class_names[corpus.labels[index]]
+        if corpus.label_sets is not None:
+            label = repr(list(itertools.compress(corpus.class_names, corpus.label_sets[index])))
         return {
             "path": f"{self._stems[index]}_aug{copy + 1}{suffix}",
-            "label": corpus.class_names[corpus.labels[index]],
+            "label": label,
             "fold": self.folds[index],
             "speaker": corpus.speaker_names[speaker] if speaker >= 0 else "",
             "recording": int(corpus.sources[index]),

@@ -36,6 +36,7 @@ class ModelInfo(keras.layers.Layer):
         class_names: In the order of the outputs.
         sample_rate: Of the input waveform.
         segment: False if training was told to keep only the start of each recording.
+        multi_label: Whether each class has a probability of its own, so that several can be high.
     """
 
     def __init__(
@@ -44,24 +45,32 @@ class ModelInfo(keras.layers.Layer):
         sample_rate: int,
         segment: bool | None = None,
         version: int = storage.FORMAT_VERSION,
+        multi_label: bool = False,
         **kwargs: Any,
     ) -> None:
         storage.check_version(version, "The model")
         super().__init__(**kwargs | {"dtype": "float32"})
         self.class_names, self.sample_rate, self.segment = tuple(class_names), sample_rate, segment
+        self.multi_label = multi_label
 
     def call(self, inputs: Any) -> Any:
         return inputs
 
     def get_config(self) -> dict[str, Any]:
-        own = {key: getattr(self, key) for key in ("name", "sample_rate", "segment")}
+        own = {key: getattr(self, key) for key in ("name", "sample_rate", "segment", "multi_label")}
         return own | {"class_names": list(self.class_names), "version": storage.FORMAT_VERSION}
 
 
 def assemble(corpus: Corpus, features: list[AudioLayer], network: list[keras.Layer]) -> keras.Model:
     """Waveform in, probabilities out, with no random layer and no optimiser state."""
     x = inputs = keras.Input((corpus.samples,), name="audio")
-    info = ModelInfo(corpus.class_names, corpus.sample_rate, corpus.segment, name="info")
+    info = ModelInfo(
+        corpus.class_names,
+        corpus.sample_rate,
+        corpus.segment,
+        multi_label=corpus.is_multi_label,
+        name="info",
+    )
     for layer in (Compose(features, name="features"), *network, info):
         x = layer(x)
     return Classifier(inputs, x, name="classifier")

@@ -12,7 +12,7 @@ from fracaug_tf.layers import Compose
 from fracaug_tf.models.building import ModelLike, model_name
 from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for, was_chosen_on
-from fracaug_tf.studies.report import BASELINE, Comparison, summarise, write_report
+from fracaug_tf.studies.report import BASELINE, PRECISION, Comparison, summarise, write_report
 from fracaug_tf.studies.store import scores_of
 from fracaug_tf.training import review
 from fracaug_tf.training.batches import Batches
@@ -151,7 +151,11 @@ def compare(
             runs.append(
                 {"model": model_name(model), "features": features, "recipe": name}
                 | {"fold": fold, "seed": own_seed, "steps": plan.steps}
-                | {key: scores[key] for key in ("accuracy", "weighted_f1", "confusion")}
+                | {
+                    key: scores[key]
+                    for key in ("accuracy", "weighted_f1", PRECISION, "confusion")
+                    if key in scores
+                }
                 | {"test_share": len(plan.split.test) / len(plan.split.train)}
             )
         runs.sort(key=lambda run: list(named).index(run["recipe"]))

@@ -12,18 +12,23 @@ from fracaug_tf.studies import statistics
 from fracaug_tf.studies.statistics import Estimate
 
 BASELINE = "none"
+PRECISION = "mean_average_precision"
 RUN_COLUMNS = ("model", "features", "recipe", "fold", "seed", "steps", "accuracy", "weighted_f1")
 
 
 @dataclass(frozen=True)
 class RecipeScore:
-    """One recipe's means. `gain` is its paired difference in accuracy from no augmentation."""
+    """One recipe's means. `gain` is its paired difference from no augmentation.
+
+    That is in accuracy, or where clips have several labels, in mean average precision.
+    """
 
     accuracy: Estimate
     weighted_f1: Estimate
     gain: Estimate
     p_value: float
     class_gains: list[float | None]
+    mean_average_precision: Estimate | None = None
 
     @property
     def verdict(self) -> str:
@@ -47,12 +52,16 @@ class Comparison:
         rows: list[tuple[str, ...]] = []
         for name, score in self.scores.items():
             test = _points(score.gain, "+"), f"{score.p_value:.3f}", score.verdict
-            means = _points(score.accuracy), _points(score.weighted_f1)
+            means = (
+                _points(score.mean_average_precision or score.accuracy),
+                _points(score.weighted_f1),
+            )
             rows.append((name, *means, *(("", "", "") if name == BASELINE else test)))
         return rows
 
     def __str__(self) -> str:
-        header = ("recipe", "accuracy %", "weighted F1 %", "gain", "p (Holm)", "verdict")
+        main = "mAP %" if PRECISION in self.runs[0] else "accuracy %"
+        header = ("recipe", main, "weighted F1 %", "gain", "p (Holm)", "verdict")
         rows = [header, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -84,7 +93,9 @@ def summarise(runs: list[dict[str, Any]], class_names: Sequence[str]) -> Compari
     def grid(name: str, metric: str) -> np.ndarray:
         return np.array([[by_key[name, fold, seed][metric] for seed in seeds] for fold in folds])
 
-    def sample(name: str, metric: str = "accuracy") -> np.ndarray:
+    main = PRECISION if PRECISION in runs[0] else "accuracy"
+
+    def sample(name: str, metric: str = main) -> np.ndarray:
         return statistics.independent_values(grid(name, metric))
 
     def class_gains(name: str) -> list[float | None]:
@@ -102,11 +113,12 @@ def summarise(runs: list[dict[str, Any]], class_names: Sequence[str]) -> Compari
     p_values = dict(zip(tested, corrected, strict=True))
     scores = {
         name: RecipeScore(
-            statistics.estimate(sample(name), share, step),
+            statistics.estimate(sample(name, "accuracy"), share, step),
             statistics.estimate(sample(name, "weighted_f1"), share, step),
             statistics.estimate(gains[name], share, step),
             p_values.get(name, 1.0),
             class_gains(name),
+            statistics.estimate(sample(name), share, step) if main == PRECISION else None,
         )
         for name in names
     }
@@ -116,7 +128,8 @@ def summarise(runs: list[dict[str, Any]], class_names: Sequence[str]) -> Compari
 def write_report(result: Comparison, ids: list[str], out: Path) -> None:
     tested = {name: score for name, score in result.scores.items() if name != BASELINE}
     gains = {name: score.class_gains for name, score in tested.items()}
-    storage.write_csv(out / "runs.csv", RUN_COLUMNS, result.runs)
+    columns = [name for name in (*RUN_COLUMNS, PRECISION) if name in result.runs[0]]
+    storage.write_csv(out / "runs.csv", columns, result.runs)
     per_class = (
         {"class": label, "recipe": name, "recall_gain": gain}
         for name in gains

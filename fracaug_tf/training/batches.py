@@ -102,7 +102,9 @@ class Batches:
             finish = endless(feed, pipeline.rest.infer, schedule.seed + 2**31, max(-left, 0))
             dataset = dataset.take(max(left, 0)).concatenate(finish)
         if weights := plan.class_weights:
-            dataset = dataset.map(lambda x, y: (x, y, tf.reduce_sum(y * weights, axis=1)))
+            dataset = dataset.map(
+                lambda x, y: (x, y, tf.reduce_sum(y * weights, 1) / tf.reduce_sum(y, 1))
+            )
         return dataset.prefetch(2)
 
     def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:
@@ -119,15 +121,16 @@ class Batches:
     def _finished(self, batches: tf.data.Dataset, process: Process) -> tf.data.Dataset:
         corpus = self.corpus
         tables = {}
-        for name in ("labels", "speakers", "sources"):
-            table = np.zeros(corpus.rows.max() + 1, np.int32)
-            table[corpus.rows] = getattr(corpus, name)
+        for name, column in corpus.identities.items():
+            table = np.zeros((corpus.rows.max() + 1, *column.shape[1:]), column.dtype)
+            table[corpus.rows] = column
             tables[name] = tf.constant(table)
 
         @tf.autograph.experimental.do_not_convert
         def finish(batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
             known = {name: tf.gather(table, batch["rows"]) for name, table in tables.items()}
-            known["labels"] = tf.one_hot(known["labels"], corpus.num_classes)
+            if not corpus.is_multi_label:
+                known["labels"] = tf.one_hot(known["labels"], corpus.num_classes)
             result = process(batch | known)
             return result["audio"], result["labels"]
 

@@ -187,6 +187,7 @@ class Plan:
             "log": features.layers[-1].settings.get("log", True),
             "learning_rate": own.learning_rate,
             "hp": self.hp,
+            "multi_label": training.is_multi_label,
         }
         return build_network(own.model, shape, training.num_classes, moments, own.seed, **options)
 

@@ -56,7 +56,8 @@ def describe_split(corpus: Corpus, split: Split) -> str:
     if unused := np.sum(np.isin(groups, groups[held_out]) & ~held_out):
         lines.append(f"  Left out {unused} that share a speaker or recording with held-out ones")
     for name, part in parts.items():
-        if len(part) and len(absent := np.setdiff1d(corpus.labels, part.labels)):
+        absent = np.flatnonzero((corpus.class_counts > 0) & (part.class_counts == 0))
+        if len(part) and len(absent):
             lines.append(f"  No {name} clips of: {some_of(corpus.class_names[n] for n in absent)}")
     return "\n".join(lines)
 

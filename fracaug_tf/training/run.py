@@ -10,8 +10,9 @@ import numpy as np
 
 from fracaug_tf import progress
 from fracaug_tf.layers import AudioLayer
-from fracaug_tf.models.building import is_compact
+from fracaug_tf.models.building import is_compact, to_probabilities
 from fracaug_tf.models.muon import Muon
+from fracaug_tf.serving.scores import scores
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Pipeline, Plan
 
@@ -114,31 +115,8 @@ def _fit(
 
 
 def score(plan: Plan, batches: Batches, pipeline: Pipeline, network: keras.Model) -> dict[str, Any]:
-    """Accuracy, weighted F1 and the confusion matrix, whose rows are the true classes.
-
-    For uneven classes it adds the mean of their recalls, and what the commonest alone would score.
-    `wrong` holds the places of the clips that were missed.
-    """
-    from sklearn import metrics
-
-    part = plan.scored
-    clean = batches.clean(pipeline, part).as_numpy_iterator()
-    guesses = np.concatenate([network.predict_on_batch(x).argmax(axis=1) for x, _ in clean])
-    confusion = metrics.confusion_matrix(part.labels, guesses, labels=range(part.num_classes))
-    clips, right = confusion.sum(axis=1), np.diag(confusion)
-    f1 = metrics.f1_score(part.labels, guesses, average="weighted", zero_division=0)
-    return {
-        "accuracy": float(right.sum() / clips.sum()),
-        "weighted_f1": float(f1),
-        "balanced_accuracy": float(np.mean(right[clips > 0] / clips[clips > 0])),
-        "majority_accuracy": float(clips.max() / clips.sum()),
-        "recall_per_class": {
-            part.class_names[n]: float(right[n] / clips[n]) for n in np.flatnonzero(clips)
-        },
-        "accuracy_per_speaker": {
-            part.speaker_names[n]: float(np.mean((guesses == part.labels)[part.speakers == n]))
-            for n in np.unique(part.speakers[part.speakers >= 0])
-        },
-        "confusion": confusion.tolist(),
-        "wrong": np.flatnonzero(guesses != part.labels).tolist(),
-    }
+    clean = batches.clean(pipeline, plan.scored).as_numpy_iterator()
+    outputs = np.concatenate([network.predict_on_batch(x) for x, _ in clean])
+    for layer in to_probabilities(network) if plan.scored.is_multi_label else ():
+        outputs = keras.ops.convert_to_numpy(layer(outputs))
+    return scores(plan.scored, outputs)

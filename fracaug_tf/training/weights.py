@@ -18,8 +18,8 @@ def class_weights(wanted: ClassWeight, training: Corpus) -> list[float] | None:
         return None
     names = training.class_names
     if wanted == "balanced":
-        counts = np.bincount(training.labels, minlength=len(names))
-        return (len(training) / np.count_nonzero(counts) / np.maximum(counts, 1)).tolist()
+        counts = training.class_counts
+        return (counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)).tolist()
     if not isinstance(wanted, Mapping):
         raise ValueError(
             f"class_weight must be 'balanced', or weights by class name. Received {wanted!r}."

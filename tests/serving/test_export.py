@@ -1,4 +1,6 @@
+import json
 import re
+import zipfile
 
 import keras
 import numpy as np
@@ -6,9 +8,15 @@ import pytest
 import tensorflow as tf
 
 import fracaug_tf as fa
-from tests.helpers import contents, noise
+from tests.helpers import contents, noise, tiny_model
 
 pytestmark = pytest.mark.oldest
+FACTS = {
+    "class_names": ["high", "low", "middle"],
+    "sample_rate": 8000,
+    "samples": 4000,
+    "multi_label": False,
+}
 
 
 def interpreter(path):
@@ -46,6 +54,38 @@ def test_a_trained_model_exports(trained, corpus, tmp_path):
     assert_exports_match(fa.load_model(trained), audio, tmp_path)
     with pytest.raises(FileExistsError, match="overwrite"):
         fa.export(trained, tmp_path / "served")
+    signature = tf.saved_model.load(str(tmp_path / "served")).signatures["serving_default"]
+    assert signature(audio=audio)["probabilities"].shape == (len(audio), 3)
+    with zipfile.ZipFile(tmp_path / "model.tflite") as packed:
+        assert packed.read("labels.txt").decode().split() == FACTS["class_names"]
+        assert json.loads(packed.read("info.json")) == FACTS
+    assert json.loads((tmp_path / "served/assets.extra/info.json").read_text()) == FACTS
+
+
+@pytest.mark.slow
+def test_int8_holds_the_network_and_leaves_the_features(model, corpus, tones, tmp_path):
+    audio = np.stack([clip for clip, _ in corpus.waveforms()])
+    fa.export(model, tmp_path / "m.tflite", int8=tones)
+    lite = interpreter(tmp_path / "m.tflite")
+    kinds = {x["index"]: x["dtype"] for x in lite.get_tensor_details()}
+    ops = {(op["op_name"], kinds[op["outputs"][0]]) for op in lite._get_ops_details()}
+    assert {("CONV_2D", np.int8), ("LOG", np.float32)} <= ops and ("CONV_2D", np.float32) not in ops
+    run = lite.get_signature_runner()
+    found = np.concatenate([run(audio=clip[None])["probabilities"] for clip in audio])
+    np.testing.assert_allclose(found, model.predict_on_batch(audio), atol=0.05)
+    with pytest.raises(ValueError, match=r"must end in \.tflite"):
+        fa.export(model, tmp_path / "m.onnx", int8=tones)
+
+
+def test_onnx_matches_at_any_batch_size(model, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    fa.export(model, tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    for audio in (noise(1, 4000), noise(5, 4000)):
+        (found,) = session.run(["probabilities"], {"audio": audio})
+        np.testing.assert_allclose(found, model(audio), atol=1e-4)
+    facts = session.get_modelmeta().custom_metadata_map
+    assert {key: json.loads(facts[key]) for key in FACTS} == FACTS
 
 
 def test_overwriting_an_export_keeps_the_users_files(tmp_path):
@@ -76,3 +116,23 @@ def test_a_model_with_random_layers_exports(sizes, tmp_path):
     ]
     model = keras.Sequential([keras.Input((24000,)), fa.Compose(layers), fa.paper_cnn(4)])
     assert_exports_match(model, noise(8, 24000), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("route", ["model", "saved"])
+def test_the_stock_converter_takes_a_users_model_at_an_open_batch_size(route, tmp_path):
+    layers = [fa.RandomGain(), fa.Spectrogram(400, 160), fa.RandomFractionalMel(16000, 40)]
+    model = keras.Sequential([keras.Input((4000,)), *layers, tiny_model(3, (26, 40))])
+    if route == "saved":
+        model.export(str(tmp_path / "saved"))
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"))
+    else:
+        converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    (tmp_path / "m.tflite").write_bytes(converter.convert())
+    lite, audio = interpreter(tmp_path / "m.tflite"), noise(3, 4000)
+    lite.resize_tensor_input(given := lite.get_input_details()[0]["index"], audio.shape)
+    lite.allocate_tensors()
+    lite.set_tensor(given, audio)
+    lite.invoke()
+    found = lite.get_tensor(lite.get_output_details()[0]["index"])
+    np.testing.assert_allclose(found, model(audio), atol=1e-3)

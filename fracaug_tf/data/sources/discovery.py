@@ -7,16 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from fracaug_tf.data.sources import known_sets, parts
-from fracaug_tf.data.sources.columns import plain_name
+from fracaug_tf.data.sources.columns import NOTHING_ASKED, Asked, plain_name
 from fracaug_tf.data.sources.entries import Entry, Listing, some_of
-from fracaug_tf.data.sources.folders import list_folders
+from fracaug_tf.data.sources.folders import list_folders, places
 from fracaug_tf.data.sources.manifests import has_details, read_manifests
 from fracaug_tf.data.sources.spellings import plain_spelling, usual_spellings
-from fracaug_tf.data.sources.tables import MAX_MEGABYTES, Table, has_audio_suffix, open_table
+from fracaug_tf.data.sources.tables import (
+    MAX_MEGABYTES,
+    TABLE_SUFFIXES,
+    Table,
+    has_audio_suffix,
+    open_table,
+)
 from fracaug_tf.data.sources.walking import FileFinder, Survey
 
 TABLE_FOLDERS = ("meta", "metadata", "annotations", "labels")
-_TABLES, _TEXTS = (".csv", ".tsv", ".jsonl"), (".txt", ".lst")
+_TEXTS = (".txt", ".lst")
 _SHEETS = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
 _OTHER_LISTS = (".json", ".yaml", ".yml", ".xml", ".arff", "")
 _LABELS_BY_NAME = re.compile("label|meta|annot|manifest|truth|train|test", re.I)
@@ -30,7 +36,7 @@ _NO_CLASS = re.compile(
 )
 
 
-def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
+def _tables_inside(found: Survey, finder: FileFinder, asked: Asked) -> list[Table]:
     def names_a_file(cell: str) -> bool:
         return bool(finder.matches(cell)) if not cell.isdigit() else len(finder.matches(cell)) == 1
 
@@ -43,13 +49,13 @@ def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
         suffix, table = path.suffix.lower(), None
         if path.with_suffix("") in sidecars or _NO_TABLE.search(path.name):
             continue
-        if suffix in _TABLES:
-            table = open_table(path, names_a_file)
+        if suffix in TABLE_SUFFIXES:
+            table = open_table(path, names_a_file, asked)
         elif suffix in _TEXTS:
             # A list of one part may begin with files that were never downloaded.
             is_list = parts.role(path.stem, loosely=True)
             with contextlib.suppress(ValueError):
-                table = open_table(path, may_name_a_file if is_list else names_a_file)
+                table = open_table(path, may_name_a_file if is_list else names_a_file, asked)
                 table = table if table and table.rows else None
         elif _may_hold_labels(path, found.audio):
             raise ValueError(
@@ -58,7 +64,7 @@ def _tables_inside(found: Survey, finder: FileFinder) -> list[Table]:
             )
         if table and ("label" in table.places or _is_mostly_files(table, finder)):
             tables.append(table)
-    return tables
+    return known_sets.without_pools(tables)
 
 
 def _may_hold_labels(path: Path, audio: list[Path]) -> bool:
@@ -86,13 +92,15 @@ def _is_mostly_files(table: Table, finder: FileFinder) -> bool:
     return len(named) > len(cells) / 2 and not all(map(str.isdigit, named))
 
 
-def _table_beside(root: Path, found: Survey, finder: FileFinder) -> tuple[Path, Listing] | None:
+def _table_beside(
+    root: Path, found: Survey, finder: FileFinder, asked: Asked
+) -> tuple[Path, Listing] | None:
     """A table one level up that labels most of these files, as when `audio/` is named."""
     audio, listings = set(found.audio), {}
     for folder in (root.parent, *(root.parent / name for name in TABLE_FOLDERS)):
         for path in sorted(folder.glob("*.[ct]sv")):
             try:
-                table = open_table(path, lambda _: False)
+                table = open_table(path, lambda _: False, asked)
                 named = table.column(table.places["path"]) if table else ()
             except (ValueError, OSError):
                 continue
@@ -151,12 +159,12 @@ def _overlaid(entries: list[Entry], rows: list[Entry]) -> list[Entry]:
 
 def _with_details(listing: Listing, tables: list[Table], finder: FileFinder) -> Listing:
     """Adds what tables without labels say: speakers, splits or excerpts."""
-    entries, notes = listing.entries, list(listing.notes)
+    entries, notes, columns = listing.entries, list(listing.notes), listing.columns
     lists = [table for table in tables if parts.role(table.path.stem, loosely=True)]
     detailed = [[table] for table in tables if table not in lists and has_details(table, finder)]
     for group in filter(None, [*detailed, lists]):
         details = read_manifests(group, finder)
-        rows = details.entries
+        rows, columns = details.entries, columns | details.columns
         if group is lists and not rows[0].fold:
             role = parts.settled_folds([parts.role(lists[0].path.stem, True), ""], ["", ""])[0]
             rows = [replace(row, fold=role) for row in rows]
@@ -168,7 +176,7 @@ def _with_details(listing: Listing, tables: list[Table], finder: FileFinder) -> 
         # Lists of held-out files leave the rest to training. Any others leave them out.
         rest = "train" if folds <= {"", "validation", "test"} else ""
         entries = [replace(e, fold=e.fold or rest) for e in entries if e.fold or rest]
-    return replace(listing, entries=entries, notes=notes)
+    return replace(listing, entries=entries, notes=notes, columns=columns)
 
 
 def _labelled(root: Path, files: list[Path], table: Path, listed: Listing) -> Listing:
@@ -207,24 +215,42 @@ def with_split_lists(listing: Listing, found: Survey) -> tuple[Listing, list[Pat
     if any(entry.fold or entry.source for entry in listing.entries):
         return listing, []
     finder = FileFinder(listing.root, found.audio)
-    lists = [x for x in found.others if x.suffix.lower() in _TABLES + _TEXTS and parts.role(x.stem)]
-    tables = _tables_inside(found._replace(others=lists), finder)
+    lists = [
+        x
+        for x in found.others
+        if x.suffix.lower() in TABLE_SUFFIXES + _TEXTS and parts.role(x.stem)
+    ]
+    tables = _tables_inside(found._replace(others=lists), finder, NOTHING_ASKED)
     return _with_details(listing, tables, finder), [table.path for table in tables]
 
 
-def discover(root: Path, found: Survey) -> tuple[Listing, list[Path]]:
-    """What a folder with no `manifest.csv` holds, and the tables that were read for that."""
+def _in_their_folds(root: Path, files: list[Path]) -> list[Entry]:
+    found = places(root, files)
+    folds = parts.settled_folds([place.role for place in found], [place.fold for place in found])
+    return [Entry(path, "", fold) for path, fold in zip(files, folds, strict=True)]
+
+
+def discover(root: Path, found: Survey, asked: Asked, by_name: bool) -> tuple[Listing, list[Path]]:
+    """What a folder with no `manifest.csv` holds, and the tables that were read for that.
+
+    With `by_name` the classes are left blank, for the files' names to give.
+    """
     files = [path for path in found.audio if not known_sets.is_noise(path, root)] or found.audio
     finder = FileFinder(root, found.audio)
-    tables = _tables_inside(found, finder)
+    tables = _tables_inside(found, finder, asked)
     labelled = [table for table in tables if "label" in table.places]
     others = [table for table in tables if table not in labelled]
     # A table of other files, such as features of pieces, does not count beside one of these.
     labelled = [table for table in labelled if _finds_a_file(table, finder)] or labelled
-    if labelled:
-        listing = _labelled(root, files, labelled[0].path, read_manifests(labelled, finder))
-    elif not tables and (beside := _table_beside(root, found, finder)):
-        listing = _labelled(root, files, *beside)
+    if by_name:
+        listing, labelled, others = Listing(root, _in_their_folds(root, files)), [], tables
+    elif labelled:
+        listing = read_manifests(labelled, finder)
+        listing = listing if asked.label else _labelled(root, files, labelled[0].path, listing)
+    elif not tables and (beside := _table_beside(root, found, finder, asked)):
+        listing = beside[1] if asked.label else _labelled(root, files, *beside)
+    elif asked.label and tables:
+        raise max(tables, key=lambda table: len(table.header)).lacks_labels()
     else:
         entries = _by_folders(root, files)
         labels = {entry.path: entry.label for entry in entries}

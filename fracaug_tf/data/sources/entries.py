@@ -20,6 +20,11 @@ class Entry:
     recording: str = ""
     source: Path | None = None
     excerpt: tuple[float, float] | None = None
+    other_labels: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.label, *self.other_labels
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,14 @@ class Listing:
     class_order: list[str] = field(default_factory=list)
     # Settings that belong to the data set, such as a paper's clip length.
     defaults: dict[str, Any] = field(default_factory=dict)
+    # The purposes that its tables have columns for.
+    columns: frozenset[str] = frozenset()
 
     @property
     def class_names(self) -> list[str]:
         """In its own order; or by folder where each class has one; or by name."""
-        homes = {(entry.label, entry.path.parent) for entry in self.entries if not entry.source}
+        originals = (entry for entry in self.entries if not entry.source)
+        homes = {(label, entry.path.parent) for entry in originals for label in entry.labels}
         labels = {label for label, _ in homes}
         if labels <= set(self.class_order):
             return [label for label in self.class_order if label in labels]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fracaug_tf.data.sources.columns import is_common_voice
 from fracaug_tf.data.sources.entries import Entry, Listing, natural_order
 from fracaug_tf.data.sources.tables import Table
 
@@ -15,6 +16,14 @@ _TABLES: list[tuple[set[str], dict[str, Any]]] = [
 ]
 # Speech Commands keeps its noise here, and names its files speaker_nohash_take.wav.
 NOISE_FOLDER, _SPEAKER_END = "_background_noise_", "_nohash_"
+
+
+def without_pools(tables: list[Table]) -> list[Table]:
+    """Common Voice lists its clips in splits, and again by how they were voted on."""
+    voted = [table for table in tables if is_common_voice(table.header)]
+    split = [table for table in voted if table.path.stem in ("train", "dev", "test") and table.rows]
+    kept = split or [table for table in voted if table.path.stem == "validated"] or voted
+    return [table for table in tables if table in kept or table not in voted]
 
 
 def recognise(table: Table) -> dict[str, Any] | None:
@@ -29,10 +38,12 @@ def adapted(listing: Listing, table: Table) -> Listing:
     entries = [entry for entry in listing.entries if entry.fold in present or not present]
     absent = sorted({entry.fold for entry in listing.entries} - present, key=natural_order)
     notes = [f"Folds with no audio here: {', '.join(absent)}"] * bool(absent and present)
-    labels, numbers = (table.column(table.places[c]) for c in ("label", "class_number"))
-    number_of = dict(zip(labels, numbers, strict=True))
+    columns = [
+        table.column(table.places[c]) for c in ("label", "class_number") if c in table.places
+    ]
+    number_of = dict(zip(*columns, strict=True)) if len(columns) == 2 else {}
     order = sorted(number_of, key=lambda label: natural_order(number_of[label]))
-    return Listing(listing.root, entries, listing.notes + notes, order, defaults)
+    return Listing(listing.root, entries, listing.notes + notes, order, defaults, listing.columns)
 
 
 def with_named_speaker(entry: Entry) -> Entry:

@@ -28,11 +28,11 @@ def _settle_names(entries: list[Entry], lines: list[tuple[Table, int]]) -> list[
                 f"the labels {some_of(map(repr, doubtful[0]))} differ only in case, which may "
                 "matter in so short a name. Spell them alike, or make them differ in more.",
             )
-        if entry.label in several:
+        if entry.label in several and not table.asked.multi_label:
             raise table.error(
                 line,
-                f"{entry.label!r} names several classes, and a clip has one. Keep one, or give "
-                "the combination a name without a comma, semicolon or bar.",
+                f"{entry.label!r} names several classes. Pass --multi-label (multi_label=True), "
+                "keep one, or give the combination a name without a comma, semicolon or bar.",
             )
         if entry.fold in odd_folds:
             raise table.error(line, f"the fold is {entry.fold!r}, and the others are numbers.")
@@ -75,6 +75,11 @@ def _each_once(rows: list[tuple[RowReader, int, list[str]]], entries: list[Entry
     for entry, (reader, line, cells) in zip(entries, rows, strict=True):
         key, numbers = (entry.path, entry.excerpt), reader.unread_numbers(cells)
         first, its_numbers, table, _ = seen.setdefault(key, (entry, numbers, reader.table, line))
+        if reader.table.asked.multi_label:
+            others = tuple(dict.fromkeys([*first.labels, entry.label]))[1:]
+            first = replace(first, other_labels=others)
+            entry = replace(entry, label=first.label, other_labels=others)
+            seen[key] = first, *seen[key][1:]
         if table is not reader.table:
             fields = ("fold", "speaker", "recording")
             filled = {name: getattr(first, name) or getattr(entry, name) for name in fields}
@@ -88,7 +93,7 @@ def _each_once(rows: list[tuple[RowReader, int, list[str]]], entries: list[Entry
             raise reader.table.error(
                 line,
                 f"{cells[reader.used['path']]} is listed again with another {differing}. Keep one "
-                "row, or mark excerpts with the columns start and end.",
+                "row, mark excerpts with the columns start and end, or pass --multi-label.",
             )
     if any(entry.fold for entry, *_ in seen.values()):
         for *_, table, line in (found for found in seen.values() if not found[0].fold):
@@ -107,8 +112,18 @@ def read_manifests(tables: list[Table], finder: FileFinder, our_own: bool = Fals
     rows = [(reader, *row) for reader in readers for row in reader.table.rows]
     if not rows:
         raise ValueError(f"{tables[0].path} has a header but no rows.")
+    blank = sum(reader.is_unlabelled(cells) for reader, _, cells in rows)
+    if blank == len(rows):
+        raise ValueError(f"In {tables[0].path}, the column {tables[0].asked.label} is blank.")
+    rows = [
+        (reader, line, own)
+        for reader, line, cells in rows
+        if not reader.is_unlabelled(cells)
+        for own in reader.each_label(cells)
+    ]
     entries, roles = map(list, zip(*(r.read(line, cells) for r, line, cells in rows), strict=True))
     folds, notes = [entry.fold for entry in entries], [reader.note for reader in readers]
+    notes += [f"Left out {blank} rows with no {tables[0].asked.label}"] * bool(blank)
     if not our_own:
         entries = _settle_names(entries, [(reader.table, line) for reader, line, _ in rows])
         entries, remarks = _without_idle_speakers(entries, readers)
@@ -124,5 +139,6 @@ def read_manifests(tables: list[Table], finder: FileFinder, our_own: bool = Fals
         for entry in listed
         if entry.source and entry.source not in paths
     }
-    listing = Listing(finder.root, [*originals.values(), *listed], notes)
+    columns = frozenset(column for table in tables for column in table.places)
+    listing = Listing(finder.root, [*originals.values(), *listed], notes, columns=columns)
     return known_sets.adapted(listing, tables[0])

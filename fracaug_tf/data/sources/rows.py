@@ -1,5 +1,6 @@
 """Decides which of a table's columns count, and reads each row as an entry."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -63,6 +64,8 @@ class RowReader:
     def __init__(self, table: Table, finder: FileFinder) -> None:
         self.table, self.finder, self.used = table, finder, dict(table.places)
         self.used.pop("class_number", None)
+        if not table.asked.multi_label:
+            self._ignore("other_labels")
         # A user's own `source` column may mean anything; ours comes with `copy`.
         if not {"source", "copy"} <= self.used.keys():
             self._ignore("source", "copy")
@@ -153,6 +156,31 @@ class RowReader:
         assert path
         label, speaker, recording = (row.get(c, "") for c in ("label", "speaker", "recording"))
         return Entry(path, label, fold, speaker, recording, source, self._excerpt(line, row)), role
+
+    def is_unlabelled(self, cells: list[str]) -> bool:
+        """A column that had to be named, such as a speaker's age, may be known for some rows."""
+        return (
+            self.table.asked.label is not None
+            and "label" in self.used
+            and not cells[self.used["label"]]
+        )
+
+    @functools.cached_property
+    def _between_labels(self) -> str:
+        """Where semicolons or bars are in use, a comma belongs to a name such as `Bee, wasp`."""
+        return "[;|]" if re.search("[;|]", "".join(self._column("label"))) else ","
+
+    def each_label(self, cells: list[str]) -> list[list[str]]:
+        """The row once for each of its labels."""
+        if not self.table.asked.multi_label or "label" not in self.used:
+            return [cells]
+        place, labels = self.used["label"], list[str]()
+        for text in (cells[self.used[c]] for c in ("label", "other_labels") if c in self.used):
+            listed = re.fullmatch(r"\[(.*)\]", text)
+            quoted = [name for _, name in re.findall(r"""(['"])(.*?)\1""", text)] if listed else []
+            labels += quoted or re.split(self._between_labels, listed[1] if listed else text)
+        names = list(filter(None, map(str.strip, labels))) or [""]
+        return [[*cells[:place], name, *cells[place + 1 :]] for name in names]
 
     def _excerpt(self, line: int, row: dict[str, str]) -> tuple[float, float] | None:
         texts = {column: row[column] for column in ("start", "end", "duration") if column in row}

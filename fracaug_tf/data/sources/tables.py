@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fracaug_tf.data.decoders import AUDIO_SUFFIXES
-from fracaug_tf.data.sources.columns import column_places
+from fracaug_tf.data.sources.columns import NOTHING_ASKED, Asked, column_places, is_common_voice
 from fracaug_tf.storage import from_cell
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 MAX_MEGABYTES = 1024
 _HEADER_WITHIN_LINES = 50
 
@@ -62,6 +63,7 @@ class Table:
     path: Path
     header: list[str]
     places: dict[str, int]
+    asked: Asked
     first_line: int = 0
     delimiter: str = ","
 
@@ -86,16 +88,19 @@ class Table:
 
     def lacks_labels(self) -> ValueError:
         return ValueError(
-            f"{self.path} lists audio files, and needs a header row with a column named label. "
-            f"Its columns are {', '.join(self.header[:20])}. Name the one that holds the classes "
-            "label, or move the table away if the folders are the classes."
+            f"{self.path} lists audio files, and needs a header row with a column named "
+            f"{self.asked.label or 'label'}. Its columns are {', '.join(self.header[:20])}. Give "
+            "the one that holds the classes as --label-column (label_column=), or move the table "
+            "away if the folders are the classes."
         )
 
     def _delimited_rows(self) -> Iterator[Row]:
         lines = itertools.islice(_lines(self.path), self.first_line, None)
         # Blank lines after the last show a quote that is still open at the end.
         lines = itertools.chain(lines, ["\n", "\n"])  # type: ignore[assignment]
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        # Common Voice writes its sentences as they are, open quotes included.
+        quote = None if is_common_voice(self.header) and self.delimiter == "\t" else '"'
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True)
         width, names, line = len(self.header), list(map(str.casefold, self.header)), 0
         try:
             for written in reader:
@@ -133,28 +138,32 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and not any(cells[1:]) and not names_a_file
 
 
-def _table(path: Path, header: list[str], *layout: object, files_at: int | None = None) -> Table:
-    places = column_places(header)
+def _table(
+    path: Path, header: list[str], asked: Asked, *layout: object, files_at: int | None = None
+) -> Table:
+    places = column_places(header, asked)
     if twice := [column for column, found in places.items() if len(found) > 1]:
         raise ValueError(f"{path} has two {twice[0]!r} columns. Rename or remove one.")
     single = {column: found[0] for column, found in places.items() if found[0] != files_at}
     single |= {} if files_at is None else {"path": files_at}
-    return Table(path, header, single, *layout)  # type: ignore[arg-type]
+    return Table(path, header, single, asked, *layout)  # type: ignore[arg-type]
 
 
-def open_table(path: Path, names_a_file: Callable[[str], bool]) -> Table | None:
+def open_table(
+    path: Path, names_a_file: Callable[[str], bool], asked: Asked = NOTHING_ASKED
+) -> Table | None:
     """Finds the header by its names, or else the column of files by its cells. None: no such."""
     if path.suffix.lower() == ".jsonl":
         header = list(dict.fromkeys(key for _, row in _json_rows(path) for key in row))
-        return _table(path, header) if "path" in column_places(header) else None
+        return _table(path, header, asked) if "path" in column_places(header) else None
     lines = list(itertools.islice(_lines(path), _HEADER_WITHIN_LINES))
     readings = [
         (number, delimiter, _cells(line, delimiter))
         for (number, line), delimiter in itertools.product(enumerate(lines), ",;\t|")
     ]
     for number, delimiter, cells in readings:
-        if {"path", "label"} <= column_places(cells).keys():
-            return _table(path, cells, number + 1, delimiter)
+        if {"path", "label"} <= column_places(cells, asked).keys() or is_common_voice(cells):
+            return _table(path, cells, asked, number + 1, delimiter)
     # The reading with the most cells has the right delimiter.
     for number, delimiter, cells in sorted(readings, key=lambda x: (x[0], -len(x[2]))):
         if len(cells) == 1 and not names_a_file(cells[0]):
@@ -167,5 +176,5 @@ def open_table(path: Path, names_a_file: Callable[[str], bool]) -> Table | None:
             above = _cells(lines[number - 1], delimiter) if number else []
             if len(above) != len(cells):
                 above = [f"column {n + 1}" for n in range(len(cells))]
-            return _table(path, above, number, delimiter, files_at=place)
+            return _table(path, above, asked, number, delimiter, files_at=place)
     return None

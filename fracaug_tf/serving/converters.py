@@ -1,0 +1,115 @@
+"""Turns a model into LiteRT's and ONNX's formats."""
+
+import io
+import json
+import warnings
+import zipfile
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fracaug_tf.layers import AudioLayer
+from fracaug_tf.layers.core import tracing
+from fracaug_tf.models.compact import MeanAndDeviation, RelativeLevels
+from fracaug_tf.models.identity import layers_in
+
+INPUT, OUTPUT = "audio", "probabilities"
+_OPSET = 17
+_LEAST_AGREEMENT = 0.9
+# Their values span too wide a range for 8 bits.
+_FLOAT_LAYERS = (AudioLayer, RelativeLevels, MeanAndDeviation, keras.layers.Normalization)
+
+
+def side_files(facts: dict[str, Any]) -> dict[str, str]:
+    """What travels with an export, by file name."""
+    if not facts:
+        return {}
+    labels = "".join(" ".join(name.split()) + "\n" for name in facts["class_names"])
+    return {"labels.txt": labels, "info.json": json.dumps(facts, ensure_ascii=False) + "\n"}
+
+
+def input_spec(model: keras.Model, batch: int | None) -> tf.TensorSpec:
+    return tf.TensorSpec((batch, *model.input_shape[1:]), tf.float32, name=INPUT)
+
+
+def _frozen(model: keras.Model, batch: int | None) -> Any:
+    plain = tf.function(lambda x: model(x, training=False), autograph=False)
+    return tracing.frozen(plain.get_concrete_function(input_spec(model, batch)))
+
+
+def _guesses(content: bytes, clips: np.ndarray) -> np.ndarray:
+    run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+    return np.array([run(**{INPUT: clip[None]})[OUTPUT].argmax() for clip in clips])
+
+
+def _with_int8_network(
+    converter: Any, model: keras.Model, ops: list[str], clips: np.ndarray
+) -> bytes:
+    floats = converter.convert()
+    scopes = [f"{layer.name}/" for layer in layers_in(model) if isinstance(layer, _FLOAT_LAYERS)]
+    # An op goes by its own name, or by those of the ops that were fused into it.
+    fused = (x["name"] for x in tf.lite.Interpreter(model_content=floats).get_tensor_details())
+    kept = [name for name in (*ops, *fused) if any(scope in name.split(";")[0] for scope in scopes)]
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ({INPUT: clip[None]} for clip in clips)
+    # Only the debugger can leave some ops in float.
+    options = tf.lite.experimental.QuantizationDebugOptions(
+        denylisted_nodes=kept, denylisted_ops=["SOFTMAX"]
+    )
+    content = tf.lite.experimental.QuantizationDebugger(
+        converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
+    ).get_nondebug_quantized_model()
+    if (same := np.mean(_guesses(content, clips) == _guesses(floats, clips))) < _LEAST_AGREEMENT:
+        raise ValueError(
+            f"In int8 this model keeps its answer for only {same:.0%} of the given clips. Give "
+            "recordings like the training ones, or export it in float."
+        )
+    return content
+
+
+def to_litert(model: keras.Model, facts: dict[str, Any], clips: np.ndarray | None) -> bytes:
+    """With `clips` to calibrate on, the network is int8."""
+    if None in model.input_shape[1:]:
+        raise ValueError(
+            f"LiteRT needs a fixed clip length. Received the input shape {model.input_shape}. "
+            "Build the model on keras.Input((samples,))."
+        )
+    frozen, holder = _frozen(model, 1), tf.Module()
+    holder.serve = tf.function(lambda audio: {OUTPUT: frozen(audio)[0]}, autograph=False)
+    traced = holder.serve.get_concrete_function(input_spec(model, 1))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], holder)
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    ops = [op.name for op in frozen.graph.get_operations()]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*tf.lite.Interpreter is deprecated")
+        file = io.BytesIO(
+            converter.convert()
+            if clips is None
+            else _with_int8_network(converter, model, ops, clips)
+        )
+    # LiteRT's convention for labels is a zip archive after the model.
+    with zipfile.ZipFile(file, "a") as archive:
+        for name, text in side_files(facts).items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return file.getvalue()
+
+
+def to_onnx(model: keras.Model, facts: dict[str, Any]) -> bytes:
+    try:
+        import tf2onnx
+    except ImportError:
+        raise ValueError("ONNX export needs tf2onnx. Install the extra named onnx.") from None
+    frozen = _frozen(model, None)
+    (given,), (result,) = ([x.name for x in own] for own in (frozen.inputs, frozen.outputs))
+    proto, _ = tf2onnx.convert.from_graph_def(
+        frozen.graph.as_graph_def(),
+        input_names=[given],
+        output_names=[result],
+        opset=_OPSET,
+        tensors_to_rename={given: INPUT, result: OUTPUT},
+    )
+    for key, value in facts.items():
+        proto.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False))
+    return proto.SerializeToString()

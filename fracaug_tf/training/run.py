@@ -65,6 +65,15 @@ def _status(logs: dict[str, float]) -> str:
     )
 
 
+def _make_variables(network: keras.Model) -> None:
+    """TensorFlow traces a step twice if the step has to make any."""
+    if not network.optimizer.built:
+        network.optimizer.build(network.trainable_variables)
+    rows = keras.ops.eye(2, network.output_shape[1])
+    network.compute_loss(None, rows, rows)
+    network.compute_metrics(None, rows, rows)
+
+
 def _fit(
     plan: Plan,
     batches: Batches,
@@ -80,6 +89,7 @@ def _fit(
     dataset = batches.augmented(plan, pipeline, done)
     if isinstance(optimizer := network.optimizer, Muon):
         optimizer.steps = int(optimizer.iterations) + plan.steps - done
+    _make_variables(network)
     with progress.bar(description, plan.steps) as advance:
         advance(done)
 

@@ -14,14 +14,12 @@ from fracaug_cli.using import print_scores
 def train(
     reading: o.Reading,
     data: o.OptionalData = None,
-    recipe: Annotated[
-        str | None,
-        Option(help="A preset or a file. Default: recommended."),
-    ] = None,
+    recipe: o.OptionalRecipe = None,
     epochs: o.Epochs = None,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(help="Default: the next free runs/train-N.")] = None,
     model: o.Model = "compact_cnn",
+    embedding: o.Embedding = None,
     steps: o.Steps = None,
     batch_size: o.BatchSize = 32,
     learning_rate: o.LearningRate = None,
@@ -42,12 +40,14 @@ def train(
     """Train a classifier and score it on a held-out fold."""
     fa = library()
     chosen = o.with_noise(fa.load_recipe(recipe or "none"), noise)
-    corpus = o.load_data(data, [chosen], reading)
+    encoder = o.load_encoder(embedding, reading)
+    corpus = o.load_data(data, [chosen], reading, encoder)
     with o.output_folder(out, "train") as folder:
         metrics = fa.train(
             corpus,
             chosen if recipe else None,
             model=model,
+            embedding=encoder,
             epochs=epochs,
             steps=steps,
             batch_size=batch_size,
@@ -86,7 +86,7 @@ def _settings(values: dict[str, object]) -> str:
 def tune(
     reading: o.Reading,
     data: o.OptionalData = None,
-    recipe: o.RecipeName = "recommended",
+    recipe: o.OptionalRecipe = None,
     method: Annotated[
         str | None,
         Option(help="stepwise (the default), random (with --range), bayesian, hyperband or grid."),
@@ -101,6 +101,7 @@ def tune(
         Option("--range", help="Search only this, as mel_warp.alpha=-0.3,0.3. Repeatable."),
     ] = None,
     model: o.Model = "compact_cnn",
+    embedding: o.Embedding = None,
     batch_size: o.BatchSize = 32,
     learning_rate: o.LearningRate = None,
     class_weight: o.ClassWeight = None,
@@ -111,8 +112,11 @@ def tune(
 ) -> None:
     """Search a recipe's settings on validation clips, and change them only on evidence."""
     space, fa = dict(map(_parse_range, ranges or ())), library()
-    chosen = o.with_noise(fa.load_recipe(recipe), noise)
-    corpus = o.load_data(data, [chosen], reading)
+    from fracaug_tf.training.plan import usual_recipe
+
+    encoder = o.load_encoder(embedding, reading)
+    chosen = o.with_noise(fa.load_recipe(recipe or usual_recipe(encoder)), noise)
+    corpus = o.load_data(data, [chosen], reading, encoder)
     found = fa.tune(
         corpus,
         chosen,
@@ -122,6 +126,7 @@ def tune(
         steps=steps,
         space=space,
         model=model,
+        embedding=encoder,
         batch_size=batch_size,
         learning_rate=learning_rate,
         class_weight=o.class_weights(class_weight),
@@ -152,7 +157,9 @@ def tune(
 def compare(
     reading: o.Reading,
     data: o.OptionalData = None,
-    recipes: Annotated[str, Option(help="Presets or files, as a,b,c.")] = "recommended",
+    recipes: Annotated[
+        str | None, Option(help="Presets or files, as a,b,c. Default: recommended.")
+    ] = None,
     epochs: o.Epochs = None,
     seed: o.Seed = 0,
     out: o.Out = Path("runs/compare"),
@@ -160,6 +167,7 @@ def compare(
     folds: o.Folds = None,
     seeds: o.Seeds = 1,
     model: o.Model = "compact_cnn",
+    embedding: o.Embedding = None,
     steps: o.Steps = None,
     batch_size: o.BatchSize = 32,
     learning_rate: o.LearningRate = None,
@@ -170,12 +178,17 @@ def compare(
 ) -> None:
     """Cross-validate recipes against no augmentation, and say which really help."""
     fa = library()
-    named = {name: fa.load_recipe(name).with_noise(noise) for name in o.listed(recipes) or ()}
-    corpus = o.load_data(data, named.values(), reading)
+    from fracaug_tf.training.plan import usual_recipe
+
+    encoder = o.load_encoder(embedding, reading)
+    names = o.listed(usual_recipe(encoder) if recipes is None else recipes) or []
+    named = {name: fa.load_recipe(name).with_noise(noise) for name in names}
+    corpus = o.load_data(data, named.values(), reading, encoder)
     result = fa.compare(
         corpus,
         named,
         model=model,
+        embedding=encoder,
         epochs=epochs,
         steps=steps,
         equal=equal,
@@ -207,25 +220,31 @@ def reproduce(
         str, Option(help="Of the fractional table.")
     ] = "mel,log_mel,dense_256,resnet18",
     domain: Annotated[str, Option(help="The reading of the warp: bins or bands.")] = "bins",
+    embedding: o.Embedding = None,
     noise: o.Noise = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run the fractional paper's table, or EDAudio's protocol, on your copy of the data."""
     if paper not in ("fractional", "edaudio"):
         raise ValueError(f"The paper must be fractional or edaudio. Received {paper!r}.")
+    if embedding and paper != "edaudio":
+        raise ValueError(
+            "The fractional paper trains its own networks. --embedding is for edaudio."
+        )
     library()
     from fracaug_tf.recipes.presets import EDAUDIO_SECONDS
     from fracaug_tf.studies import protocols
 
     common = {"steps": steps, "overwrite": overwrite, "announce": o.say}
     if paper == "edaudio":
+        encoder = o.load_encoder(embedding, reading)
         theirs = {"sample_rate": protocols.EDAUDIO_RATE, "seconds": EDAUDIO_SECONDS}
         reading |= {name: reading[name] or value for name, value in theirs.items()}
-        corpus = o.load_data(data, [], reading | {"segment": True})
+        corpus = o.load_data(data, [], reading | {"segment": True}, encoder)
         runs = {"folds": o.listed(folds) or corpus.test_folds[-1:], "seeds": seeds or 50}
         print(
             protocols.reproduce_edaudio(
-                corpus, out, noise=noise, epochs=epochs or 30, **runs, **common
+                corpus, out, noise=noise, encoder=encoder, epochs=epochs or 30, **runs, **common
             )
         )
         return

@@ -13,17 +13,22 @@ from typer import Argument, Option
 _DATA_HELP = "Class folders, a table of labels, a public data set as downloaded, or shards."
 # Written out, because the library takes seconds to import. A test holds it to the library's.
 PRESETS_HELP = (
-    "Presets: none, recommended, rand_augment, fractional, paper_mask, paper_warp, paper_3_3, "
-    "specaugment, edaudio, pitch_shift, background_noise, segment_swap, segment_removal, "
-    "time_mask, speaker_insertion, time_stretch, speed, volume, time_reverse, frequency_mask, "
-    "frequency_insertion, frequency_swap."
+    "Presets: none, recommended, rand_augment, waveform, fractional, paper_mask, paper_warp, "
+    "paper_3_3, specaugment, edaudio, pitch_shift, background_noise, segment_swap, "
+    "segment_removal, time_mask, speaker_insertion, time_stretch, speed, volume, time_reverse, "
+    "frequency_mask, frequency_insertion, frequency_swap."
 )
 
 Data = Annotated[Path, Argument(help=_DATA_HELP)]
 OptionalData = Annotated[Path | None, Argument(help=f"{_DATA_HELP} Default: the built-in set.")]
 RecipeName = Annotated[str, Option("--recipe", help="A preset's name or a recipe file.")]
+OptionalRecipe = Annotated[str | None, Option(help="A preset or a file. Default: recommended.")]
 Noise = Annotated[Path | None, Option(help="A folder of recordings for background noise.")]
 Model = Annotated[str, Option(help="compact_cnn, paper_cnn, paper_cnn_256 or resnet18.")]
+Embedding = Annotated[
+    str | None,
+    Option(help="A frozen encoder: whisper-tiny, -base or -small, or the path of your own."),
+]
 Epochs = Annotated[
     int | None, Option(help="Passes over the training clips. Default: what suits the data.")
 ]
@@ -127,10 +132,20 @@ def with_noise(recipe: Any, noise: Path | None) -> Any:
     return recipe.with_noise(noise)
 
 
-def load_data(data: Path | None, recipes: Iterable[Any], reading: Reading) -> Any:
+def load_encoder(embedding: str | None, reading: Reading) -> Any:
+    from fracaug_tf import load_encoder
+
+    return (
+        None if embedding is None else load_encoder(embedding, sample_rate=reading["sample_rate"])
+    )
+
+
+def load_data(
+    data: Path | None, recipes: Iterable[Any], reading: Reading, encoder: Any = None
+) -> Any:
     """Loads a corpus as the options, or else the recipes, ask, and says what was understood."""
     from fracaug_tf.recipes.origins import corpus_for
 
-    corpus = corpus_for(data, recipes, **reading)
+    corpus = corpus_for(data, recipes, encoder, **reading)
     say(f"{data or 'The built-in set'}: {corpus.describe()}")
     return corpus

@@ -76,6 +76,7 @@ from fracaug_tf.layers import (
     register,
 )
 from fracaug_tf.models.compact import compact_cnn
+from fracaug_tf.models.encoders.choosing import load_encoder
 from fracaug_tf.models.papers import paper_cnn, resnet18
 from fracaug_tf.recipes import PRESETS, Recipe, load_recipe
 from fracaug_tf.serving.predict import predict
@@ -192,6 +193,7 @@ __all__ = [
     "load_audio",
     "load_bank",
     "load_corpus",
+    "load_encoder",
     "load_model",
     "load_recipe",
     "map_fn",

@@ -245,6 +245,8 @@ class Corpus:
         """The same clips, resampled as they are read."""
         if sample_rate == self.sample_rate:
             return self
+        if self.stored_features:
+            raise ValueError("This corpus holds spectrograms. Use the audio it was made from.")
         samples = round(self.seconds * sample_rate)
         clips = _Resampled(self.clips, (self.sample_rate, sample_rate), samples)
         return replace(self, clips=clips, sample_rate=sample_rate, samples=samples)

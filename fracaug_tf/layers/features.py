@@ -9,10 +9,10 @@ from fracaug_tf.layers.core.base import TIME_AXIS, AudioLayer
 from fracaug_tf.layers.core.following import FRAME_STEPS, ORIGINS, Follows
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
-from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Number
+from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Choice, Number
 from fracaug_tf.ops.mel import MelScale, power_to_db
 from fracaug_tf.ops.stft import group_bounds, in_any_order, power_spectrogram
-from fracaug_tf.ops.tensors import Size, dims
+from fracaug_tf.ops.tensors import Size, dims, valid_steps
 from fracaug_tf.ops.xla import matmul
 
 SCALE_RULES = {
@@ -20,6 +20,7 @@ SCALE_RULES = {
     "min_hz": Number(0, 384_000),
     "max_hz": Number(1, 384_000, optional=True),
 }
+MEL_SCALE = Choice(("htk", "slaney"))
 
 
 @register("spectrogram")
@@ -36,6 +37,7 @@ class Spectrogram(AudioLayer):
             make the groups equal.
         window_length: Samples under the periodic Hann window; `fft_length` by default.
         crop_frames: Keeps the groups equal, however many frames that drops from the end.
+        padding: What lies beyond a row's ends: `"zeros"`, or their mirror image with `"reflect"`.
 
     Example:
         >>> fa.Spectrogram(1024, 256, num_frames=128)(np.zeros((2, 66150))).shape
@@ -49,7 +51,9 @@ class Spectrogram(AudioLayer):
         "num_frames": Number(1, 2**20, whole=True, optional=True),
         "window_length": Number(2, 16384, whole=True, optional=True),
         "crop_frames": FLAG,
+        "padding": Choice(("zeros", "reflect")),
     }
+    padding = "zeros"
     chunk_values = 140_000
 
     def __init__(
@@ -60,6 +64,7 @@ class Spectrogram(AudioLayer):
         *,
         window_length: int | None = None,
         crop_frames: bool = False,
+        padding: str = "zeros",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -70,6 +75,7 @@ class Spectrogram(AudioLayer):
             window_length=window_length,
             crop_frames=crop_frames,
         )
+        self.configure_unusual(padding=padding)
         if self.fft_length % 2:
             raise self.error(f"fft_length must be even. Received {fft_length}; add 1.")
         if (self.window_length or 0) > self.fft_length:
@@ -123,7 +129,7 @@ def check_frequency_limits(layer: AudioLayer) -> None:
 
 @register("mel")
 class Mel(AudioLayer):
-    """Power spectrogram to log-Mel, equal to librosa's with `htk=True, norm=None`.
+    """Power spectrogram to log-Mel, by default equal to librosa's with `htk=True, norm=None`.
 
     `(batch, frames, bins)` becomes `(batch, frames, num_mels)`.
 
@@ -133,6 +139,9 @@ class Mel(AudioLayer):
         min_hz: The lowest edge.
         max_hz: The highest edge; half the sample rate by default.
         log: Gives `10 log10(max(x, 1e-10))` rather than power.
+        mel_scale: `"htk"`, or `"slaney"`, which is linear below 1 kHz.
+        norm: `"slaney"` gives each filter an area of 1, rather than a peak of 1.
+        range_db: Raises what lies further than this under each clip's own peak.
         fft_length: Read from the input by default. Give it to have the bank checked at once.
         time_axis: 1 for `(batch, frames, bins)`, -1 for `(batch, bins, frames)`.
 
@@ -145,10 +154,14 @@ class Mel(AudioLayer):
     rules = SCALE_RULES | {
         "num_mels": Number(2, 2048, whole=True),
         "log": FLAG,
+        "mel_scale": MEL_SCALE,
+        "norm": Choice((None, "slaney")),
+        "range_db": Number(1, 400, optional=True),
         "fft_length": Number(16, 16384, whole=True, optional=True),
         "time_axis": TIME_AXIS,
     }
     takes = Domain.POWER
+    mel_scale, norm, range_db = "htk", None, None
 
     def __init__(
         self,
@@ -158,6 +171,9 @@ class Mel(AudioLayer):
         min_hz: float = 0.0,
         max_hz: float | None = None,
         log: bool = True,
+        mel_scale: str = "htk",
+        norm: str | None = None,
+        range_db: float | None = None,
         fft_length: int | None = None,
         time_axis: int = 1,
         **kwargs: Any,
@@ -172,6 +188,7 @@ class Mel(AudioLayer):
             fft_length=fft_length,
             time_axis=time_axis,
         )
+        self.configure_unusual(mel_scale=mel_scale, norm=norm, range_db=range_db)
         check_frequency_limits(self)
         if self.fft_length is not None:
             self.scale(self.fft_length // 2 + 1)
@@ -198,7 +215,15 @@ class Mel(AudioLayer):
                 f"fft_length={fft_length} means {fft_length // 2 + 1} bins. Received {bins}. "
                 "Give Spectrogram the same fft_length, or check time_axis."
             )
-        scale = MelScale(self.sample_rate, fft_length, self.num_mels, self.min_hz, self.max_hz)
+        scale = MelScale(
+            self.sample_rate,
+            fft_length,
+            self.num_mels,
+            self.min_hz,
+            self.max_hz,
+            self.mel_scale,
+            self.norm,
+        )
         if empty := scale.empty_bands():
             warnings.warn(
                 f"{empty} of {self.num_mels} Mel bands are empty at {self.sample_rate} Hz with an "
@@ -207,15 +232,19 @@ class Mel(AudioLayer):
             )
         return scale
 
-    def project(self, power: tf.Tensor, scale: MelScale, edge_hz: Any) -> Batch:
+    def project(self, batch: Batch, scale: MelScale, edge_hz: Any) -> Batch:
         """Applies the triangles on `edge_hz`: one set of edges, or one per example."""
-        power, bin_hz = in_any_order(power, scale.bin_hz, unused=-self.sample_rate)
-        batch, channels, frames, bins = dims(power)
-        rows = tf.reshape(power, [batch, channels * frames, bins])
+        power, bin_hz = in_any_order(batch["audio"], scale.bin_hz, unused=-self.sample_rate)
+        count, channels, frames, bins = dims(power)
+        rows = tf.reshape(power, [count, channels * frames, bins])
         mel = matmul(rows, scale.triangles(edge_hz, bin_hz))
-        mel = tf.reshape(mel, [batch, channels, frames, self.num_mels])
+        mel = tf.reshape(mel, [count, channels, frames, self.num_mels])
+        if self.range_db:
+            own = tf.where(valid_steps(mel, batch["lengths"]), mel, 0.0)
+            peak = tf.reduce_max(own, (1, 2, 3), keepdims=True)
+            mel = tf.maximum(mel, peak * 10 ** (-self.range_db / 10))
         return {"audio": power_to_db(mel) if self.log else mel}
 
     def features(self, batch: Batch) -> Batch:
         scale = self.scale(batch["audio"].shape[3])
-        return self.project(batch["audio"], scale, scale.edge_hz)
+        return self.project(batch, scale, scale.edge_hz)

@@ -12,7 +12,7 @@ from fracaug_tf.layers.core.following import Follows
 from fracaug_tf.layers.core.random_layer import RandomLayer, SpectrogramLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
-from fracaug_tf.layers.features import SCALE_RULES, Mel, check_frequency_limits
+from fracaug_tf.layers.features import MEL_SCALE, SCALE_RULES, Mel, check_frequency_limits
 from fracaug_tf.layers.settings import Choice, Number, Range, Span, ends
 from fracaug_tf.ops.fractional_scale import DOMAINS, OPERATORS, peak_hz, warped_edges
 from fracaug_tf.ops.mel import MelScale, vtlp_edges
@@ -62,7 +62,7 @@ class WarpedMel(RandomLayer, Mel):
 
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         scale = self.scale(batch["audio"].shape[3])
-        return self.project(batch["audio"], scale, self.edges(parameters, scale))
+        return self.project(batch, scale, self.edges(parameters, scale))
 
     def blend(self, batch: Batch, parameters: Batch, chosen: tf.Tensor) -> Batch:
         # Choosing edges rather than outputs needs one filterbank product, not two.
@@ -70,7 +70,7 @@ class WarpedMel(RandomLayer, Mel):
         edges = tf.where(chosen[:, None], self.edges(parameters, scale), np.float32(scale.edge_hz))
 
         def projected(own: Batch) -> Batch:
-            return self.project(own["audio"], scale, edges)
+            return self.project(own, scale, edges)
 
         return batch | following.changes(batch, projected, projected)
 
@@ -158,7 +158,7 @@ class RandomMelWarp(SpectrogramLayer):
     cannot add resolution, nor the level that a wider filter gathers.
 
     Args:
-        sample_rate: With `fft_length`, `min_hz` and `max_hz`, how the spectrogram was made.
+        sample_rate: With `fft_length`, `min_hz`, `max_hz` and `mel_scale`, how the input was made.
         alpha: With `domain`, `operator` and `num_alphas`, as in `RandomFractionalMel`.
 
     Example:
@@ -167,7 +167,12 @@ class RandomMelWarp(SpectrogramLayer):
     """
 
     follows = Follows.SOUND
-    rules = SCALE_RULES | _WARP_RULES | {"fft_length": Number(16, 16384, whole=True)}
+    rules = (
+        SCALE_RULES
+        | _WARP_RULES
+        | {"fft_length": Number(16, 16384, whole=True), "mel_scale": MEL_SCALE}
+    )
+    mel_scale = "htk"
     takes = Domain.MEL
 
     def __init__(
@@ -178,6 +183,7 @@ class RandomMelWarp(SpectrogramLayer):
         fft_length: int = 1024,
         min_hz: float = 0.0,
         max_hz: float | None = None,
+        mel_scale: str = "htk",
         domain: str = "bins",
         operator: str = "riemann_liouville",
         num_alphas: int | None = None,
@@ -186,6 +192,7 @@ class RandomMelWarp(SpectrogramLayer):
         super().__init__(**kwargs)
         self.configure(sample_rate=sample_rate, fft_length=fft_length, min_hz=min_hz, max_hz=max_hz)
         self.configure(alpha=alpha, domain=domain, operator=operator, num_alphas=num_alphas)
+        self.configure_unusual(mel_scale=mel_scale)
         check_frequency_limits(self)
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
@@ -195,7 +202,14 @@ class RandomMelWarp(SpectrogramLayer):
         mel = batch["audio"]
         if mel.shape[3] is None:
             raise self.error("the number of bands is unknown while tracing. Use tf.ensure_shape.")
-        scale = MelScale(self.sample_rate, self.fft_length, mel.shape[3], self.min_hz, self.max_hz)
+        scale = MelScale(
+            self.sample_rate,
+            self.fft_length,
+            mel.shape[3],
+            self.min_hz,
+            self.max_hz,
+            self.mel_scale,
+        )
         weights = scale.interpolation(_fractional_edges(self, parameters["alpha"], scale))
         warped = matmul(tf.reshape(mel, [dim(mel, 0), -1, mel.shape[3]]), weights)
         warped = tf.reshape(warped, dims(mel))

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.models.compact import RelativeLevels, compact_cnn
+from fracaug_tf.models.heads import edaudio_head, linear_head
 from fracaug_tf.models.identity import layers_in
 from fracaug_tf.models.muon import Muon
 from fracaug_tf.models.papers import paper_cnn, resnet18
@@ -25,6 +26,10 @@ MODELS: dict[str, Callable[..., keras.Model]] = {
     "paper_cnn_256": functools.partial(paper_cnn, dense_units=256),
     "resnet18": resnet18,
 }
+HEADS: dict[str, Callable[..., keras.Model]] = {
+    "linear_head": linear_head,
+    "edaudio_head": edaudio_head,
+}
 _LABEL_SMOOTHING = 0.1
 
 
@@ -36,9 +41,9 @@ def model_builder(model: ModelLike) -> Callable[..., keras.Model]:
         )
     if not isinstance(model, str):
         return model
-    if model not in MODELS:
-        raise ValueError(f"Unknown model {model!r}. {suggestion(model, MODELS)}")
-    return MODELS[model]
+    if model not in (known := MODELS | HEADS):
+        raise ValueError(f"Unknown model {model!r}. {suggestion(model, known)}")
+    return known[model]
 
 
 def is_compact(model: ModelLike) -> bool:
@@ -133,7 +138,7 @@ def build_network(
     model: ModelLike,
     input_shape: tuple[int, ...],
     num_classes: int,
-    moments: tuple[float, float],
+    moments: tuple[Any, Any],
     seed: int,
     *,
     log: bool = True,
@@ -150,7 +155,9 @@ def build_network(
         # A user's function may hold `compact_cnn`, which needs its decibels as they are.
         compact = any(isinstance(layer, RelativeLevels) for layer in layers_in(body))
         if not compact:
-            x = keras.layers.Normalization(None, *moments, dtype="float32")(x)
+            x = keras.layers.Normalization(
+                -1 if np.ndim(moments[0]) else None, *moments, dtype="float32"
+            )(x)
         if len(getattr(body, "input_shape", ())) == 4:
             x = keras.layers.Reshape((*input_shape, 1))(x)
         outputs = body(x)

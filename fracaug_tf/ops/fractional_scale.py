@@ -26,7 +26,9 @@ def fractional_derivative(values: np.ndarray, alpha: float, operator: str) -> np
 
 
 def _grid(scale: MelScale, domain: str) -> np.ndarray:
-    return hz_to_mel(scale.bin_hz) if domain == "bins" else scale.edge_mels - scale.edge_mels[0]
+    if domain == "bins":
+        return hz_to_mel(scale.bin_hz, scale.mel_scale)
+    return scale.edge_mels - scale.edge_mels[0]
 
 
 @functools.lru_cache(maxsize=32)
@@ -89,7 +91,9 @@ def warped_edges(alpha: Any, scale: MelScale, domain: str, operator: str) -> tf.
     else:
         low, high = scale.edge_mels[[0, -1]]
         mels = low + (high - low) * curves / curves[:, -1:]
-    return tf.reshape(as_float(mel_to_hz(mels)), [*dims(alpha), scale.num_mels + 2])
+    return tf.reshape(
+        as_float(mel_to_hz(mels, scale.mel_scale)), [*dims(alpha), scale.num_mels + 2]
+    )
 
 
 def fractional_mel_edges(

@@ -10,16 +10,24 @@ import tensorflow as tf
 from fracaug_tf.ops.tensors import as_float
 
 _MELS_PER_NEPER = 2595 / math.log(10)
+# Slaney's scale is linear up to 1 kHz, which is this many of its mels, and logarithmic above.
+_SLANEY_KNEE, _SLANEY_PER_NEPER = 15.0, 27 / math.log(6.4)
 
 
-def hz_to_mel(hz: Any) -> Any:
-    log1p = tf.math.log1p if tf.is_tensor(hz) else np.log1p
-    return _MELS_PER_NEPER * log1p(hz / 700)
+def hz_to_mel(hz: Any, mel_scale: str = "htk") -> Any:
+    maths = tf.math if tf.is_tensor(hz) else np
+    if mel_scale == "htk":
+        return _MELS_PER_NEPER * maths.log1p(hz / 700)
+    above = maths.log(maths.maximum(hz / 1000, 1.0)) * _SLANEY_PER_NEPER
+    return maths.minimum(hz / 1000, 1.0) * _SLANEY_KNEE + above
 
 
-def mel_to_hz(mel: Any) -> Any:
-    expm1 = tf.math.expm1 if tf.is_tensor(mel) else np.expm1
-    return 700 * expm1(mel / _MELS_PER_NEPER)
+def mel_to_hz(mel: Any, mel_scale: str = "htk") -> Any:
+    maths = tf.math if tf.is_tensor(mel) else np
+    if mel_scale == "htk":
+        return 700 * maths.expm1(mel / _MELS_PER_NEPER)
+    above = maths.exp(maths.maximum(mel - _SLANEY_KNEE, 0.0) / _SLANEY_PER_NEPER)
+    return 1000 * maths.minimum(mel / _SLANEY_KNEE, 1.0) * above
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class MelScale:
     num_mels: int
     min_hz: float = 0.0
     max_hz: float | None = None
+    mel_scale: str = "htk"
+    norm: str | None = None
 
     @property
     def top_hz(self) -> float:
@@ -42,11 +52,12 @@ class MelScale:
 
     @property
     def edge_mels(self) -> np.ndarray:
-        return np.linspace(hz_to_mel(self.min_hz), hz_to_mel(self.top_hz), self.num_mels + 2)
+        low, high = (hz_to_mel(hz, self.mel_scale) for hz in (self.min_hz, self.top_hz))
+        return np.linspace(low, high, self.num_mels + 2)
 
     @property
     def edge_hz(self) -> np.ndarray:
-        return mel_to_hz(self.edge_mels)
+        return mel_to_hz(self.edge_mels, self.mel_scale)
 
     def empty_bands(self) -> int:
         """How many plain bands fall between two bins."""
@@ -54,7 +65,7 @@ class MelScale:
         return int(np.sum(np.searchsorted(self.bin_hz, self.edge_hz[2:]) <= first))
 
     def triangles(self, edge_hz: Any, bin_hz: np.ndarray | None = None) -> tf.Tensor:
-        """Filters of peak 1 on `(..., num_mels + 2)` edges, as `(..., bins, num_mels)`.
+        """Filters of peak 1, or area 1, on `(..., num_mels + 2)` edges, as `(..., bins, num_mels)`.
 
         No side is narrower than the plain bank's narrowest, so a warp cannot empty a band.
         """
@@ -63,12 +74,15 @@ class MelScale:
         bin_hz = self.bin_hz if bin_hz is None else bin_hz
         distance = bin_hz.astype(np.float32)[:, None] - edges[..., 1:-1]
         fall = tf.maximum(-distance * slopes[..., :-1], distance * slopes[..., 1:])
-        return tf.maximum(1 - fall, 0.0)
+        peaks = 2 / (1 / slopes[..., :-1] + 1 / slopes[..., 1:]) if self.norm else 1.0
+        return tf.maximum(1 - fall, 0.0) * peaks
 
     def interpolation(self, edge_hz: tf.Tensor) -> tf.Tensor:
         """`(..., num_mels, num_mels)` weights that read plain bands at the warped centres."""
         mels = self.edge_mels
-        place = (hz_to_mel(edge_hz[..., None, 1:-1]) - mels[1]) / (mels[1] - mels[0])
+        place = (hz_to_mel(edge_hz[..., None, 1:-1], self.mel_scale) - mels[1]) / (
+            mels[1] - mels[0]
+        )
         place = tf.clip_by_value(place, 0.0, self.num_mels - 1.0)
         return tf.maximum(1 - tf.abs(place - as_float(tf.range(self.num_mels))[:, None]), 0.0)
 

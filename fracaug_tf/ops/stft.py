@@ -31,6 +31,13 @@ def _group_means(power: tf.Tensor, bounds: tf.Tensor, largest: Size) -> tf.Tenso
     return matmul(weights, settled(members))[:, :, 0]
 
 
+def _mirrored(audio: tf.Tensor, margin: int, unpadded: Size) -> tf.Tensor:
+    """`(signals, samples)` with a `margin` at each end, mirrored about the outermost samples."""
+    period = tf.maximum(2 * (unpadded - 1), 1)
+    place = (tf.range(dims(audio)[1] + 2 * margin) - margin) % period
+    return settled(tf.gather(audio, tf.minimum(place, period - place), axis=1))
+
+
 def power_spectrogram(
     audio: tf.Tensor,
     *,
@@ -39,9 +46,10 @@ def power_spectrogram(
     window_length: int | None = None,
     num_frames: int | None = None,
     crop_frames: bool = False,
+    padding: str = "zeros",
     unpadded: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """Power of centred, zero-padded, Hann-windowed frames.
+    """Power of centred, Hann-windowed frames.
 
     Args:
         audio: `(..., samples)`.
@@ -51,6 +59,7 @@ def power_spectrogram(
         num_frames: Averages frames in groups to give this many. At most three are dropped, to
             make the groups equal. A clip with fewer frames is padded with silence.
         crop_frames: Keeps the groups equal, however many frames that drops from the end.
+        padding: What lies beyond the ends: `"zeros"`, or their mirror image with `"reflect"`.
         unpadded: The samples to share among the groups, where the rest is padding.
 
     Returns:
@@ -74,11 +83,14 @@ def power_spectrogram(
     spare = fft_length - (window_length or fft_length)
     window = np.pad(hann(fft_length - spare), (spare // 2, spare - spare // 2))
     plan = dft(fft_length)
+    signals, lead = tf.reshape(audio, [-1, samples]), fft_length // 2
+    if padding == "reflect":
+        signals, lead = _mirrored(signals, lead, samples if unpadded is None else unpadded), 0
     spectra = plan.forward(
-        tf.reshape(audio, [-1, samples]),
+        signals,
         frames=frames * group,
         hop=hop_length,
-        lead=fft_length // 2,
+        lead=lead,
         window=window,
     )
     squares = tf.reshape(tf.square(spectra), [plan.groups, -1, 2 * group, plan.columns])

@@ -7,8 +7,8 @@ from fracaug_tf.ops.mel import MelScale
 from fracaug_tf.ops.stft import MOST_DROPPED_FRAMES
 
 FEATURE_KEYS = (
-    *("fft_length", "hop_length", "window_length", "num_frames"),
-    *("num_mels", "min_hz", "max_hz", "log"),
+    *("fft_length", "hop_length", "window_length", "num_frames", "padding"),
+    *("num_mels", "min_hz", "max_hz", "log", "mel_scale", "norm", "range_db"),
 )
 _WINDOW_SECONDS = 1024 / 22050
 _FRAMES = 128
@@ -48,7 +48,7 @@ def complete_features(
         features.setdefault(
             "num_frames", even if frames - even * group <= MOST_DROPPED_FRAMES else frames // group
         )
-    limits = features.get("min_hz", 0.0), features.get("max_hz")
+    limits = features.get("min_hz", 0.0), features.get("max_hz"), features.get("mel_scale", "htk")
     usable = (
         count
         for count in ((64, 40, 32) if compact else (128, 64, 32))

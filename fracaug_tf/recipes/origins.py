@@ -3,10 +3,12 @@
 import heapq
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.loading import load_corpus, own_settings
+from fracaug_tf.data.shards import holds_shards
 from fracaug_tf.recipes.recipe import Origin, Recipe
 from fracaug_tf.storage import PathLike, fingerprint
 
@@ -36,11 +38,19 @@ def was_chosen_on(recipe: Recipe, part: Corpus) -> bool:
     return bool(marks) and not _marks(part, depths=4).isdisjoint(marks)
 
 
-def corpus_for(data: Corpus | PathLike | None, recipes: Iterable[Recipe], **options: Any) -> Corpus:
+def corpus_for(
+    data: Corpus | PathLike | None, recipes: Iterable[Recipe], encoder: Any = None, **options: Any
+) -> Corpus:
     """Loads data as `options` ask, or else as the first recipe that states a rate or a length.
 
-    What a recipe only took over from its data holds for such data alone.
+    What a recipe only took over from its data holds for such data alone. An `encoder` has the
+    last word on the rate.
     """
+    if encoder is not None:
+        is_stored = data is not None and not isinstance(data, Corpus) and holds_shards(Path(data))
+        rates = {"sample_rate": None if is_stored else encoder.sample_rate}
+        unrated = (replace(recipe, sample_rate=None) for recipe in recipes)
+        return corpus_for(data, unrated, **options | rates).at_rate(encoder.sample_rate)
     if isinstance(data, Corpus):
         return data
     recipes = list(recipes)

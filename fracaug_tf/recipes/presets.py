@@ -100,6 +100,16 @@ PRESETS: dict[str, dict[str, Any]] = {
             }
         ],
     },
+    # For encoders that take waveforms: the nearest to what `recommended` does.
+    "waveform": {
+        "stages": [
+            {"speed": {"rate": [0.9, 1.1], "interval_seconds": None}},
+            {"shift": {"fraction": [-0.1, 0.1]}},
+            {"equalizer": {"gain_db": [-8, 8]}},
+            {"colored_noise": {"snr_db": [10, 50], "probability": 0.6}},
+            {"gain": {"gain_db": [-12, 6]}},
+        ]
+    },
     "fractional": {"stages": [{"one_of": [_warp(), _mask()]}]},
     "paper_mask": {"copies": 2, "stages": [{"one_of": [{"compose": []}, _PAPER_MASK]}]},
     "paper_warp": {"copies": 2, "stages": [{"one_of": ["mel", _PAPER_WARP]}]},

@@ -208,6 +208,24 @@ class Recipe:
             stages, features, None, self.sample_rate, self.seconds, "none", made_on=self.made_on
         )
 
+    def for_encoder(self, features: dict[str, Any] | None, title: str) -> Recipe:
+        """With the features that an encoder was trained on. None: it takes waveforms."""
+        if features is None:
+            if self.stages and not self.is_waveform:
+                raise ValueError(
+                    f"The encoder {title} takes waveforms, and the recipe {self.name!r} works on "
+                    "spectrograms. Use the recipe waveform, or other layers on waveforms."
+                )
+            return self
+        usual = {"min_hz": 0, "log": True} | features
+        for key, value in self._stated_features().items():
+            if value != usual.get(key):
+                raise ValueError(
+                    f"The encoder {title} needs {key}={usual.get(key)}, and the recipe "
+                    f"{self.name!r} sets {value}. Leave its features out."
+                )
+        return replace(self, features=features)
+
     def _stated_features(self) -> dict[str, Any]:
         """A setting given on one feature stage holds for the others too."""
         own = [s.settings for s in self.walk() if issubclass(s.layer_class, Spectrogram | Mel)]

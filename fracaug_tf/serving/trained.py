@@ -1,8 +1,6 @@
 """Trained models: what they carry, and opening them."""
 
-import zipfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -12,6 +10,7 @@ from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.layers.core.shapes import pcm_scale
+from fracaug_tf.models.files import open_keras
 
 
 @keras.saving.register_keras_serializable("fracaug_tf")
@@ -80,17 +79,7 @@ def load_model(model: keras.Model | storage.PathLike) -> keras.Model:
     """Opens a `.keras` file, or a result folder's, without running code from it."""
     if isinstance(model, keras.Model):
         return model
-    path = Path(model).expanduser()
-    path = path / "model.keras" if path.is_dir() else path
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no model at {path}.")
-    # Keras would also open HDF5 files, for which safe mode is not assured.
-    if path.suffix != ".keras" or not zipfile.is_zipfile(path):
-        raise ValueError(f"{path} is not a whole .keras file.")
-    try:
-        loaded = keras.saving.load_model(path, compile=False, safe_mode=True)
-    except (KeyError, TypeError, OSError, zipfile.BadZipFile) as cause:
-        raise ValueError(f"{path} cannot be loaded: {str(cause).splitlines()[-1]}") from None
+    loaded = open_keras(model)
     # `train` once stored a plain model, which takes PCM unscaled.
     if isinstance(loaded.layers[-1], ModelInfo) and not isinstance(loaded, Classifier):
         return Classifier(loaded.input, loaded.output, name=loaded.name)

@@ -10,13 +10,14 @@ from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus, Split
 from fracaug_tf.layers import Compose
 from fracaug_tf.models.building import ModelLike, model_name
+from fracaug_tf.models.encoders.choosing import EncoderLike, load_encoder
 from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for, was_chosen_on
 from fracaug_tf.studies.report import BASELINE, PRECISION, Comparison, summarise, write_report
 from fracaug_tf.studies.store import scores_of
 from fracaug_tf.training import review
 from fracaug_tf.training.batches import Batches
-from fracaug_tf.training.plan import Plan, Schedule, require_positive
+from fracaug_tf.training.plan import Plan, Schedule, require_positive, usual_recipe
 from fracaug_tf.training.weights import ClassWeight
 
 
@@ -77,9 +78,10 @@ def _refuse_to_lose_runs(out: Path, plans: list[Plan]) -> None:
 
 def compare(
     data: Corpus | storage.PathLike | None = None,
-    recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike] = ("recommended",),
+    recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike] | None = None,
     *,
     model: ModelLike = "compact_cnn",
+    embedding: EncoderLike | None = None,
     epochs: int | None = None,
     steps: int | None = None,
     equal: str = "steps",
@@ -98,9 +100,10 @@ def compare(
 
     Args:
         data: A corpus or its path; the built-in set by default. Copies from `augment` are left out.
-        recipes: Presets, files, `Recipe`s or layers; or a dict of them by name.
-        model: With `epochs`, `steps`, `learning_rate`, `class_weight` and `clips_per_class`, as in
-            `train`.
+        recipes: Presets, files, `Recipe`s or layers; or a dict of them by name. By default
+            `train`'s.
+        model: With `embedding`, `epochs`, `steps`, `learning_rate`, `class_weight` and
+            `clips_per_class`, as in `train`.
         equal: `"steps"` trains all alike. `"epochs"` is the paper's protocol, in which a recipe
             with `copies` trains that many times longer.
         folds: Those to test on; all by default, but for any that a recipe was tuned on.
@@ -112,6 +115,8 @@ def compare(
     if equal not in ("steps", "epochs"):
         raise ValueError(f"equal must be 'steps' or 'epochs'. Received {equal!r}.")
     require_positive(seeds=seeds)
+    encoder = None if embedding is None else load_encoder(embedding)
+    recipes = [usual_recipe(encoder)] if recipes is None else recipes
     schedule = Schedule(
         model,
         epochs=epochs,
@@ -121,10 +126,11 @@ def compare(
         learning_rate=learning_rate,
         class_weight=class_weight,
         papers_length=equal == "epochs",
+        encoder=encoder,
     )
     named, out = _named_recipes(recipes), None if out is None else Path(out)
     with storage.occupied(out, "compare"):
-        loaded = corpus_for(data, named.values())
+        loaded = corpus_for(data, named.values(), encoder)
         corpus = loaded.originals()
         splits, remark = _fair_splits(corpus, folds, list(named.values()))
         splits = [split.with_few(clips_per_class, seed) for split in splits]
@@ -145,11 +151,12 @@ def compare(
         batches = Batches(corpus)
         runs: list[dict[str, Any]] = []
         features = "log_mel" if named[BASELINE].features.get("log", True) else "mel"
+        features = encoder.title if encoder else features
         for name, plan in jobs:
             fold, own_seed = plan.split.test_fold, plan.schedule.seed
             scores = scores_of(plan, batches, out, f"{name}, fold {fold}, seed {own_seed}")
             runs.append(
-                {"model": model_name(model), "features": features, "recipe": name}
+                {"model": model_name(schedule.model), "features": features, "recipe": name}
                 | {"fold": fold, "seed": own_seed, "steps": plan.steps}
                 | {
                     key: scores[key]

@@ -9,12 +9,13 @@ import keras_tuner
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.layers.settings import Span
 from fracaug_tf.models.building import ModelLike
+from fracaug_tf.models.encoders.choosing import EncoderLike, load_encoder
 from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for, made_on
 from fracaug_tf.storage import PathLike
 from fracaug_tf.studies.search_space import Space, find_knobs, with_values
 from fracaug_tf.training.batches import Batches
-from fracaug_tf.training.plan import Plan, Schedule
+from fracaug_tf.training.plan import Plan, Schedule, usual_recipe
 from fracaug_tf.training.review import require_two_classes
 from fracaug_tf.training.run import new_network, run
 from fracaug_tf.training.weights import ClassWeight
@@ -35,9 +36,10 @@ class HyperModel(keras_tuner.HyperModel):
     def __init__(
         self,
         data: Corpus | PathLike | None = None,
-        recipe: RecipeLike = "recommended",
+        recipe: RecipeLike | None = None,
         *,
         model: ModelLike = "compact_cnn",
+        embedding: EncoderLike | None = None,
         space: Space | None = None,
         paper_grid: bool = False,
         epochs: int | None = None,
@@ -59,9 +61,10 @@ class HyperModel(keras_tuner.HyperModel):
             learning_rate=learning_rate,
             class_weight=class_weight,
             trial=True,
+            encoder=None if embedding is None else load_encoder(embedding),
         )
-        start = load_recipe(recipe)
-        corpus = corpus_for(data, [start]).originals()
+        start = load_recipe(usual_recipe(self.schedule.encoder) if recipe is None else recipe)
+        corpus = corpus_for(data, [start], self.schedule.encoder).originals()
         self.batches = Batches(corpus)
         self.split = corpus.split(test_fold).with_few(clips_per_class, seed)
         self.start = made_on(start, corpus, self.split.validation)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus
+from fracaug_tf.models.encoders.base import Encoder
 from fracaug_tf.recipes import Recipe, Stage, load_recipe
 from fracaug_tf.recipes.presets import EDAUDIO_COPIES, PAPER_ALPHAS
 from fracaug_tf.studies.compare import compare
@@ -63,8 +64,24 @@ def edaudio_recipes(noise: Path | None = None) -> dict[str, Recipe]:
     return recipes
 
 
+def _as_stored_copies(recipes: dict[str, Recipe], encoder: Encoder) -> dict[str, Recipe]:
+    """Each method on every copy, with as many copies as its authors found best."""
+    return {
+        name: replace(
+            recipe.mapped(lambda _: {"probability": 1.0}), copies=EDAUDIO_COPIES.get(name, 1)
+        )
+        for name, recipe in recipes.items()
+        if encoder.features or recipe.is_waveform
+    }
+
+
 def reproduce_edaudio(
-    corpus: Corpus, out: Path, *, noise: Path | None = None, **options: Any
+    corpus: Corpus,
+    out: Path,
+    *,
+    noise: Path | None = None,
+    encoder: Encoder | None = None,
+    **options: Any,
 ) -> Comparison:
     """EDAudio's protocol: held-out speakers and repeated runs. `options` go to `compare`."""
     if (corpus.speakers < 0).any():
@@ -72,4 +89,10 @@ def reproduce_edaudio(
             "EDAudio's protocol holds out speakers, and some clips have none. Use "
             "class/speaker folders, or a manifest with a speaker column."
         )
-    return compare(corpus, edaudio_recipes(noise), model="paper_cnn", out=out, **options)
+    recipes = edaudio_recipes(noise)
+    if not encoder:
+        return compare(corpus, recipes, model="paper_cnn", out=out, **options)
+    stored = _as_stored_copies(recipes, encoder)
+    return compare(
+        corpus, stored, model="edaudio_head", embedding=encoder, equal="epochs", out=out, **options
+    )

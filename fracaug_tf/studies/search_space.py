@@ -100,7 +100,7 @@ def find_knobs(recipe: Recipe, built: Compose, space: Space | None, grid: bool) 
         if isinstance(layer, SomeOf) and "strength" in layer.settings and not grid:
             policies += _policy_knobs(prefix, place, layer)
         for setting, rule in layer.all_rules().items():
-            current, name = ({"strength": 1.0} | layer.settings)[setting], f"{prefix}.{setting}"
+            current, name = ({"strength": 1.0} | layer.settings).get(setting), f"{prefix}.{setting}"
             if not (isinstance(rule, Number) and layer.is_random) or current is None:
                 continue
             possible[name] = (place, rule, current)

@@ -13,6 +13,7 @@ from fracaug_tf import plots, storage
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.models.building import ModelLike
+from fracaug_tf.models.encoders.choosing import EncoderLike, load_encoder
 from fracaug_tf.recipes import Recipe, RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for
 from fracaug_tf.studies import evidence
@@ -20,7 +21,7 @@ from fracaug_tf.studies.hypermodel import HyperModel
 from fracaug_tf.studies.search_space import Space
 from fracaug_tf.studies.trials import METHODS, Tuner
 from fracaug_tf.training import review
-from fracaug_tf.training.plan import require_positive
+from fracaug_tf.training.plan import require_positive, usual_recipe
 from fracaug_tf.training.weights import ClassWeight
 
 
@@ -112,7 +113,7 @@ def _method(asked: str | None, has_ranges: bool) -> str:
 
 def tune(
     data: Corpus | storage.PathLike | None = None,
-    recipe: RecipeLike = "recommended",
+    recipe: RecipeLike | None = None,
     *,
     method: str | None = None,
     trials: int | None = None,
@@ -120,6 +121,7 @@ def tune(
     steps: int | None = None,
     space: Space | None = None,
     model: ModelLike = "compact_cnn",
+    embedding: EncoderLike | None = None,
     batch_size: int = 32,
     learning_rate: float | None = None,
     class_weight: ClassWeight = None,
@@ -136,15 +138,16 @@ def tune(
 
     Args:
         data: A corpus or its path; the built-in set by default. Copies from `augment` are left out.
-        recipe: The layers to tune: a preset's name, a file, a `Recipe` or layers.
+        recipe: The layers to tune: a preset's name, a file, a `Recipe` or layers. By default
+            `train`'s.
         method: `"stepwise"` changes one thing in each trial. It is the default, unless `space` or
             the model gives ranges; then `"random"` is. The others are `"bayesian"`, `"hyperband"`
             and `"grid"`, the paper's own. The last two set their own number of trials.
         trials: Ten by default, or as many as `"stepwise"` needs for every method and alpha.
         epochs: Or `steps`, per trial; for Hyperband, the most. By default a third of `train`'s.
         space: Searches only these settings, as in `{"mel_warp.alpha": (-0.3, 0.3)}`.
-        model: With `learning_rate`, `class_weight` and `clips_per_class`, as in `train`.
-            Hyperparameters that the model declares through `hp` are searched too.
+        model: With `embedding`, `learning_rate`, `class_weight` and `clips_per_class`, as in
+            `train`. Hyperparameters that the model declares through `hp` are searched too.
         out: A folder for `recipe.yaml`, `trials.json` and `scores.png`. A killed search resumes
             from it, and a higher `trials` extends it.
         announce: Such as `print`. Before training it gets the split and the device.
@@ -155,13 +158,16 @@ def tune(
     """
     _method(method, bool(space))
     require_positive(trials=trials)
-    start, out = load_recipe(recipe), None if out is None else Path(out)
+    encoder = None if embedding is None else load_encoder(embedding)
+    start = load_recipe(usual_recipe(encoder) if recipe is None else recipe)
+    out = None if out is None else Path(out)
     with storage.occupied(out, "tune") as marker, tempfile.TemporaryDirectory() as scratch:
-        corpus = corpus_for(data, [start])
+        corpus = corpus_for(data, [start], encoder)
         hypermodel = HyperModel(
             corpus,
             start,
             model=model,
+            embedding=encoder,
             space=space,
             paper_grid=method == "grid",
             epochs=epochs,

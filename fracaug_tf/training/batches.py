@@ -1,6 +1,8 @@
 """The batches that runs train and are scored on."""
 
+import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +12,7 @@ from fracaug_tf.data.shards import ShardClips
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.layers.core.runner import CLIP_IDS, COPY_NUMBERS
 from fracaug_tf.layers.core.shapes import Batch
+from fracaug_tf.training.embeddings import Embedder
 from fracaug_tf.training.feeds import CachedFeed, Feed, ShardFeed, cached_feed, transformed
 from fracaug_tf.training.plan import Pipeline, Plan
 
@@ -30,7 +33,10 @@ class Batches:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self._caches: dict[tuple[str, ...], CachedFeed] = {}
-        self._moments: dict[tuple, tuple[float, float]] = {}
+        self._moments: dict[tuple, tuple[Any, Any]] = {}
+        self._embedders: dict[tuple, Embedder] = {}
+        # The embedded training clips of one split, by recipe.
+        self._embedded: dict[tuple, CachedFeed] = {}
 
     def feed(self, fixed: list[AudioLayer]) -> Feed:
         """Every clip after `fixed`, made from the furthest-processed cache that leads there."""
@@ -48,22 +54,52 @@ class Batches:
 
     def clean(self, pipeline: Pipeline, part: Corpus) -> tf.data.Dataset:
         """`(features, one-hot labels)` in order, with augmentation off."""
-        batches = self.feed(pipeline.fixed).in_order(part.rows, _SCORING_BATCH)
-        return self._finished(batches, pipeline.rest.infer).prefetch(1)
+        if not pipeline.encoder:
+            return self._features(pipeline, part.rows).prefetch(1)
+        table, labels = self._embedder(pipeline, part).clean, np.float32(part.label_flags)
 
-    def moments(self, pipeline: Pipeline, part: Corpus) -> tuple[float, float]:
-        """The mean and variance of the original clips' clean features."""
+        def fetch(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return np.asarray(table[part.rows[places]]), labels[places]
+
+        def fetched(places: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            pair = zip(
+                tf.numpy_function(fetch, [places], [tf.float32] * 2), (table, labels), strict=True
+            )
+            return tuple(tf.ensure_shape(x, [None, like.shape[1]]) for x, like in pair)
+
+        return tf.data.Dataset.range(len(part)).batch(_SCORING_BATCH).map(fetched)
+
+    def _features(self, pipeline: Pipeline, rows: np.ndarray) -> tf.data.Dataset:
+        batches = self.feed(pipeline.fixed).in_order(rows, _SCORING_BATCH)
+        return self._finished(batches, pipeline.rest.infer)
+
+    def _embedder(self, pipeline: Pipeline, part: Corpus) -> Embedder:
+        """The one for this pipeline, once it knows the clips of `part`."""
+        assert pipeline.encoder
+        key, corpus = (_key(pipeline.plain), pipeline.encoder.fingerprint), self.corpus
+        if key not in self._embedders:
+            self._embedders[key] = Embedder(pipeline.encoder, corpus.rows.max() + 1, corpus.seconds)
+        embedder = self._embedders[key]
+        if len(missing := part.rows[~embedder.is_known[part.rows]]):
+            embedder.learn(missing, embedder.embedded(self._features(pipeline, missing)))
+        return embedder
+
+    def moments(self, pipeline: Pipeline, part: Corpus) -> tuple[Any, Any]:
+        """The mean and variance of the original clips' clean features, or of each embedded one."""
         originals = part.originals()
         key = (_key(pipeline.plain), originals.rows.tobytes())
         if key not in self._moments:
-            count, total, squares = 0, 0.0, 0.0
+            count, total, squares, axis = 0, 0.0, 0.0, 0 if pipeline.encoder else None
             # Summing in float64 keeps plain Mel power exact.
             for batch, _ in self.clean(pipeline, originals).as_numpy_iterator():
-                count += batch.size
-                total += batch.sum(dtype=np.float64)
-                squares += np.square(batch, dtype=np.float64).sum()
-            mean = float(total / count)
-            self._moments[key] = mean, max(float(squares / count) - mean**2, 1e-12)
+                count += len(batch) if pipeline.encoder else batch.size
+                total += batch.sum(axis, np.float64)
+                squares += np.square(batch, dtype=np.float64).sum(axis)
+            mean = np.asarray(total / count)
+            variance = np.maximum(squares / count - mean**2, 1e-12)
+            # A value that is constant on clean clips must not explode on augmented ones.
+            variance = np.maximum(variance, 1e-3 * np.median(variance))
+            self._moments[key] = mean.tolist(), variance.tolist()
         return self._moments[key]
 
     def augmented(self, plan: Plan, pipeline: Pipeline, steps_done: int = 0) -> tf.data.Dataset:
@@ -92,7 +128,9 @@ class Batches:
         feed = self.feed(pipeline.fixed)
         reused = plan.steps * schedule.batch_size >= 2 * copies * len(part)
         storable = isinstance(feed, CachedFeed) and not pipeline.rest.mixes_examples
-        if 0 < copies <= _MOST_STORED_COPIES and reused and storable:
+        if pipeline.encoder:
+            dataset = self._embedded_copies(plan, pipeline, steps_done)
+        elif 0 < copies <= _MOST_STORED_COPIES and reused and storable:
             stored = self._stored(feed, part, augment, copies)
             dataset = endless(stored, dict, schedule.seed, steps_done)
         else:
@@ -106,6 +144,47 @@ class Batches:
                 lambda x, y: (x, y, tf.reduce_sum(y * weights, 1) / tf.reduce_sum(y, 1))
             )
         return dataset.prefetch(2)
+
+    def _embedded_copies(self, plan: Plan, pipeline: Pipeline, steps_done: int) -> tf.data.Dataset:
+        """The clips and their copies, which every seed of a split shares."""
+        part, schedule = plan.split.train, plan.schedule
+        if schedule.data_service:
+            raise ValueError(
+                "Copies for an encoder are made once, so the tf.data service has no use."
+            )
+        embedder, copies = self._embedder(pipeline, part), plan.embedded_copies
+        rows, total = part.rows.tobytes(), (1 + copies) * len(part)
+        key = (
+            rows,
+            id(embedder),
+            pipeline.rest.describe(),
+            *plan.recipe.folder_fingerprints(),
+            copies,
+        )
+
+        def augment(batch: Batch) -> Batch:
+            return pipeline.rest.augment(
+                batch | {CLIP_IDS: batch["rows"] + batch["passes"] * 2**32}, 0
+            )
+
+        if key not in self._embedded:
+            self._embedded = {k: feed for k, feed in self._embedded.items() if k[0] == rows}
+            shuffled = self.feed(pipeline.fixed).shuffled(part.rows, _SCORING_BATCH, 0, 0)
+            clean = zip(map(embedder.clean.__getitem__, part.rows), part.label_flags, strict=True)
+            made = embedder.embedded(self._finished(shuffled, augment)) if copies else ()
+            # Mixing gives each copy labels of its own, so they are stored behind it.
+            stored = (
+                (np.concatenate(pair), 0)
+                for pair in itertools.islice(itertools.chain(clean, made), total)
+            )
+            self._embedded[key] = CachedFeed(
+                np.arange(total, dtype=np.int64), stored, title="Embedding copies"
+            )
+        numbers, width = np.arange(total, dtype=np.int64), embedder.clean.shape[1]
+        batches = self._embedded[key].shuffled(
+            numbers, schedule.batch_size, schedule.seed, steps_done
+        )
+        return batches.map(lambda batch: (batch["audio"][:, :width], batch["audio"][:, width:]))
 
     def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:
         """Every fixed copy of every clip, made once."""

@@ -60,12 +60,18 @@ class CachedFeed:
     rows that many times, and passes take the versions in turn.
     """
 
-    def __init__(self, rows: np.ndarray, clips: Iterable[Clip], versions: int = 1) -> None:
+    def __init__(
+        self,
+        rows: np.ndarray,
+        clips: Iterable[Clip],
+        versions: int = 1,
+        title: str = "Reading clips",
+    ) -> None:
         self._rows, self._lengths = rows, np.zeros(len(rows) * versions, np.int32)
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._shape: tuple[int, ...] = ()
-        with progress.bar("Reading clips", len(self._lengths)) as advance:
+        with progress.bar(title, len(self._lengths)) as advance:
             for index, (values, length) in enumerate(clips):
                 if index and values.shape != self._shape:
                     raise ValueError(

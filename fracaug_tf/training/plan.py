@@ -15,12 +15,13 @@ from fracaug_tf import storage
 from fracaug_tf.data.corpus import Corpus, Split
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.models.building import (
+    HEADS,
     ModelLike,
     build_network,
     is_compact,
-    model_builder,
     model_name,
 )
+from fracaug_tf.models.encoders.base import Encoder
 from fracaug_tf.models.identity import describe_network, source_of
 from fracaug_tf.recipes import Recipe, load_recipe
 from fracaug_tf.storage import fingerprint
@@ -29,6 +30,8 @@ from fracaug_tf.training.weights import ClassWeight, class_weights
 _PACKAGE = Path(__file__).parent.parent
 _EPOCHS, _TRIALS_PER_RUN = 30, 3
 _FEWEST_STEPS, _STEPS_PER_ROOT, _FEWEST_PASSES = 1200, 80, 20
+# Seconds of augmented audio that whisper-tiny embeds in a few minutes, and the most copies.
+_EMBEDDED_SECONDS, _MOST_EMBEDDED_COPIES = 16000, 32
 _feature_shapes: dict[tuple[str, int], tuple[int, ...]] = {}
 
 
@@ -36,6 +39,10 @@ def require_positive(**counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and count < 1:
             raise ValueError(f"{name} must be at least 1. Received {count}.")
+
+
+def usual_recipe(encoder: Encoder | None) -> str:
+    return "waveform" if encoder and not encoder.features else "recommended"
 
 
 @dataclass(frozen=True)
@@ -60,14 +67,26 @@ class Schedule:
     learning_rate: float | None = None
     class_weight: ClassWeight = None
     trial: bool = False
+    encoder: Encoder | None = None
 
     def __post_init__(self) -> None:
-        model_builder(self.model)
+        if is_compact(self.model) and self.encoder:
+            object.__setattr__(self, "model", "linear_head")
+        if isinstance(self.model, str) and (self.model in HEADS) != bool(self.encoder):
+            raise ValueError(
+                f"With an embedding the model is {' or '.join(HEADS)}, and without one it is "
+                f"neither. Received {self.model!r}."
+            )
         require_positive(epochs=self.epochs, steps=self.steps, batch_size=self.batch_size)
         if not 0 <= self.seed < 2**31:
             raise ValueError(f"seed must be 0 to {2**31 - 1}. Received {self.seed}.")
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise ValueError(f"learning_rate must be above 0. Received {self.learning_rate}.")
+
+    @property
+    def counts_steps(self) -> bool:
+        """Whether the usual length is a number of steps that suits the data, rather than epochs."""
+        return is_compact(self.model) or self.model == "linear_head"
 
     @property
     def num_epochs(self) -> int:
@@ -88,6 +107,14 @@ class Pipeline:
     fixed: list[AudioLayer]
     rest: Compose
     plain: list[AudioLayer]
+    encoder: Encoder | None = None
+
+
+def _feature_shape(layers: list[AudioLayer], samples: int) -> tuple[int, ...]:
+    features = Compose(layers)
+    if (key := (features.describe(), samples)) not in _feature_shapes:
+        _feature_shapes[key] = features.compute_output_shape((1, samples))[1:]
+    return _feature_shapes[key]
 
 
 @functools.cache
@@ -120,6 +147,11 @@ class Plan:
                 "Training needs at least two classes. Received only "
                 f"{training.class_names[learnt[0]]!r}; {remedy}."
             )
+        if (encoder := self.schedule.encoder) and training.seconds > encoder.longest_seconds:
+            raise ValueError(
+                f"The encoder {encoder.title} takes clips of up to {encoder.longest_seconds:g} s. "
+                f"Received {training.seconds:g}. Set --seconds, and longer files are cut."
+            )
 
     @property
     def scored(self) -> Corpus:
@@ -128,12 +160,12 @@ class Plan:
     @property
     def steps(self) -> int:
         own, clips = self.schedule, len(self.split.train)
-        if is_compact(own.model) and not (own.steps or own.epochs or own.papers_length):
+        if own.counts_steps and not (own.steps or own.epochs or own.papers_length):
             steps = _compact_steps(clips, own.batch_size) * own.num_epochs // _EPOCHS
         else:
             steps = own.steps or own.num_epochs * math.ceil(clips / own.batch_size)
             if own.papers_length or (own.per_copy and not own.steps):
-                steps *= self.recipe.copies or 1
+                steps *= 1 + self.embedded_copies if own.encoder else self.recipe.copies or 1
         return math.ceil(steps * (own.first_epochs or own.num_epochs) / own.num_epochs)
 
     @property
@@ -143,7 +175,20 @@ class Plan:
 
     @property
     def clean_steps(self) -> int:
-        return self.recipe.last_clean_steps(self.steps)
+        # Behind an encoder, the clean clips are always among the stored ones.
+        return 0 if self.schedule.encoder else self.recipe.last_clean_steps(self.steps)
+
+    @property
+    def embedded_copies(self) -> int:
+        """How many augmented copies of each training clip go through the encoder."""
+        own, training = self.schedule, self.split.train
+        if not (own.encoder and any(s.holds(lambda x: x.is_random) for s in self.recipe.stages)):
+            return 0
+        affordable = _EMBEDDED_SECONDS / (own.encoder.cost * len(training) * training.seconds)
+        share = own.num_epochs / _EPOCHS if own.trial else 1
+        return self.recipe.copies or math.ceil(
+            min(affordable, _MOST_EMBEDDED_COPIES) * min(share, 1)
+        )
 
     @property
     def class_weights(self) -> list[float] | None:
@@ -151,6 +196,11 @@ class Plan:
 
     def layers(self, banks: bool = True) -> Compose:
         training, recipe = self.split.train, self.recipe
+        if encoder := self.schedule.encoder:
+            if training.stored_features:
+                raise ValueError("An encoder needs audio, and this corpus holds spectrograms.")
+            recipe = recipe.for_encoder(encoder.features, encoder.title)
+            return recipe.build(training, banks=banks, features=bool(encoder.features))
         if training.stored_features:
             # Spectrograms stored without this setting were made from cropped frames.
             stored = load_recipe({"stages": training.stored_features}).mapped(
@@ -169,22 +219,19 @@ class Plan:
     def pipeline(self, banks: bool = True) -> Pipeline:
         whole = self.layers(banks)
         fixed, rest = whole.divided()
-        return Pipeline(list(fixed.layers), rest, whole.without_randomness())
+        return Pipeline(list(fixed.layers), rest, whole.without_randomness(), self.schedule.encoder)
 
     @functools.cached_property
     def outline(self) -> Pipeline:
         """The pipeline without recordings, which is enough for anything but augmenting."""
         return self.pipeline(banks=False)
 
-    def network(self, moments: tuple[float, float] = (0.0, 1.0)) -> keras.Model:
+    def network(self, moments: tuple[Any, Any] = (0.0, 1.0)) -> keras.Model:
         """A new, compiled model, for features of this mean and variance."""
-        training, features = self.split.train, Compose(self.outline.plain)
-        key = features.describe(), training.samples
-        if key not in _feature_shapes:
-            _feature_shapes[key] = features.compute_output_shape((1, training.samples))[1:]
-        shape, own = _feature_shapes[key], self.schedule
+        training, own, plain = self.split.train, self.schedule, self.outline.plain
+        shape = (own.encoder.width,) if own.encoder else _feature_shape(plain, training.samples)
         options = {
-            "log": features.layers[-1].settings.get("log", True),
+            "log": all(layer.settings.get("log", True) for layer in plain[-1:]),
             "learning_rate": own.learning_rate,
             "hp": self.hp,
             "multi_label": training.is_multi_label,
@@ -214,7 +261,7 @@ class Plan:
             "precision": keras.config.dtype_policy().name,
             "libraries": f"fracaug_tf {version} ({_own_source()}), TensorFlow {tf.__version__}, "
             f"Keras {keras.__version__}",
-        }
+        } | ({"encoder": [own.encoder.fingerprint, self.embedded_copies]} if own.encoder else {})
 
     @property
     def key(self) -> str:

@@ -67,6 +67,13 @@ def about_copies(corpus: Corpus) -> str:
     return f"Left out {count} augmented copies, so that the baseline has none" * bool(count)
 
 
+def about_encoder(plan: Plan) -> str:
+    encoder, copies = plan.schedule.encoder, plan.embedded_copies
+    return (
+        f"Encoder: {encoder.title}, on each clip and {copies} augmented copies" if encoder else ""
+    )
+
+
 def about_weights(plan: Plan) -> str:
     if not (weights := plan.class_weights):
         return ""

@@ -10,14 +10,15 @@ import numpy as np
 
 from fracaug_tf import plots, storage
 from fracaug_tf.data.corpus import Corpus
-from fracaug_tf.models.building import ModelLike, is_compact, model_name, to_probabilities
+from fracaug_tf.models.building import ModelLike, model_name, to_probabilities
+from fracaug_tf.models.encoders.choosing import EncoderLike, load_encoder
 from fracaug_tf.recipes import RecipeLike, load_recipe
 from fracaug_tf.recipes.origins import corpus_for, made_on
 from fracaug_tf.serving.trained import assemble
 from fracaug_tf.training import review
 from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.checkpoints import Checkpoint
-from fracaug_tf.training.plan import Plan, Schedule
+from fracaug_tf.training.plan import Plan, Schedule, usual_recipe
 from fracaug_tf.training.run import Result, new_network, run
 from fracaug_tf.training.weights import ClassWeight
 
@@ -30,11 +31,11 @@ class TrainingResult:
     metrics: dict[str, Any]
 
 
-def _default_recipe(corpus: Corpus) -> tuple[str, str]:
+def _default_recipe(corpus: Corpus, schedule: Schedule) -> tuple[str, str]:
     """A preset's name, and the reason for it."""
     if corpus.is_copy.any():
         return "none", "the data already holds augmented copies"
-    return "recommended", "the default"
+    return usual_recipe(schedule.encoder), "the default"
 
 
 def train(
@@ -42,6 +43,7 @@ def train(
     recipe: RecipeLike | None = None,
     *,
     model: ModelLike = "compact_cnn",
+    embedding: EncoderLike | None = None,
     epochs: int | None = None,
     steps: int | None = None,
     batch_size: int = 32,
@@ -66,6 +68,8 @@ def train(
         model: `"compact_cnn"`, `"paper_cnn"`, `"paper_cnn_256"`, `"resnet18"`, or a function that
             builds a Keras model on `(frames, bins)` and takes any of `num_classes`, `input_shape`
             and `hp`.
+        embedding: A frozen encoder between augmentation and the model: what `load_encoder` takes or
+            gives. The model is then `"linear_head"`, `"edaudio_head"`, or a function on `(width,)`.
         epochs: Passes over the training clips. By default `compact_cnn` gets a number of steps
             that suits the data, and other models 30 epochs.
         steps: A total that overrides the one `epochs` implies.
@@ -82,6 +86,7 @@ def train(
         data_service: The address of a tf.data service dispatcher, for shards.
         announce: Such as `print`. Before training it gets the split, the recipe and the device.
     """
+    encoder = None if embedding is None else load_encoder(embedding)
     schedule = Schedule(
         model,
         epochs=epochs,
@@ -92,33 +97,40 @@ def train(
         class_weight=class_weight,
         per_copy=True,
         data_service=data_service,
+        encoder=encoder,
     )
     chosen, reason = load_recipe("none" if recipe is None else recipe), "as asked"
     out = None if out is None else Path(out)
     with storage.occupied(out, "train"):
         if out and (out / "metrics.json").exists() and not overwrite:
             raise storage.refuse_overwrite(out, "a trained model")
-        corpus = corpus_for(data, [chosen])
+        corpus = corpus_for(data, [chosen], encoder)
         if recipe is None:
-            name, reason = _default_recipe(corpus)
+            name, reason = _default_recipe(corpus, schedule)
             chosen = load_recipe(name)
         if validation is None:
             wanted = bool(callbacks) or "validation" in corpus.fold_names
-            validation = wanted or not is_compact(model)
+            validation = wanted or not schedule.counts_steps
         split = corpus.split(test_fold, validation).with_few(clips_per_class, seed)
         plan = Plan(split, chosen, schedule)
         review.require_fair_test([split], [chosen])
         plan.layers()  # A bad recipe shows before any audio is decoded.
-        remark = (
-            f"Recipe: {chosen.name} ({reason}), for {plan.steps:,} steps of {model_name(model)}"
+        remark = f"Recipe: {chosen.name} ({reason}), for {plan.steps:,} steps of {model_name(schedule.model)}"
+        review.announce_all(
+            announce,
+            corpus,
+            [split],
+            remark,
+            review.about_encoder(plan),
+            review.about_weights(plan),
         )
-        review.announce_all(announce, corpus, [split], remark, review.about_weights(plan))
         done = _run_or_resume(plan, Batches(corpus), out, callbacks, announce)
         metrics = {key: value for key, value in done.scores.items() if key != "wrong"} | {
             "class_names": list(corpus.class_names),
             "recipe": chosen.name,
             "recipe_reason": reason,
-            "model": model_name(model),
+            "model": model_name(schedule.model),
+            "embedding": encoder and encoder.title,
             "seed": seed,
             "steps": int(done.network.optimizer.iterations),
             "test_fold": split.test_fold,
@@ -126,7 +138,11 @@ def train(
             "clips": {part.part: len(part) for part in split[:3]},
             "history": done.history.history,
         }
-        layers = [*done.network.layers[1:], *to_probabilities(done.network)]
+        layers = [
+            *[encoder] * bool(encoder),
+            *done.network.layers[1:],
+            *to_probabilities(done.network),
+        ]
         result = TrainingResult(assemble(corpus, done.features, layers), metrics)
         if out:
             _store(result, made_on(chosen, corpus).to_yaml(), out)

@@ -101,6 +101,10 @@ class AudioLayer(keras.layers.Layer):
             setattr(self, name, self.cleaned(name, value, rules[name]))
         self._setting_names += tuple(values)
 
+    def configure_unusual(self, **values: Any) -> None:
+        """Leaves out of `settings` those at the class's own value, so stored work still matches."""
+        self.configure(**{k: v for k, v in values.items() if v != getattr(type(self), k)})
+
     def cleaned(self, name: str, value: Any, rule: Setting) -> Any:
         try:
             return rule.clean(value)

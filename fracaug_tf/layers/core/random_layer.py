@@ -129,7 +129,9 @@ class RandomLayer(AudioLayer):
 
     def without_randomness(self) -> list[AudioLayer]:
         plain = self.plain_class()
-        return [plain(**{name: self.settings[name] for name in plain.rules})] if plain else []
+        return (
+            [plain(**{k: v for k, v in self.settings.items() if k in plain.rules})] if plain else []
+        )
 
     def _number_rules(self) -> dict[str, Number]:
         return {

@@ -19,6 +19,7 @@ _EXPORTERS = (
     "tensorflow.python.saved_model",
     "tensorflow.lite",
     "fracaug_tf.serving.export",
+    "fracaug_tf.models.encoders.graph",
 )
 _MASKS = "keras.src.backend.common.masking"
 _forked_from_tensorflow = False
@@ -151,4 +152,4 @@ def frozen(function: Any) -> Any:
     """A concrete function with its variables as constants, which LiteRT's converter needs."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    return convert_variables_to_constants_v2(function)
+    return convert_variables_to_constants_v2(function, lower_control_flow=False)

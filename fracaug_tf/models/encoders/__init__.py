@@ -1,0 +1,1 @@
+"""Frozen, pretrained encoders that stand between augmentation and a small head."""

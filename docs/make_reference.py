@@ -14,7 +14,17 @@ PAGE = Path(__file__).with_name("api.md")
 BASES = [fa.AudioLayer, fa.RandomLayer, fa.SpectrogramLayer, IntervalLayer, BandLayer]
 METHODS = {
     "AudioLayer": ["augment", "augment_and_report", "infer"],
-    "Corpus": ["describe", "split", "dataset", "waveforms", "in_folds", "subset"],
+    "Corpus": [
+        "from_arrays",
+        "describe",
+        "split",
+        "dataset",
+        "waveforms",
+        "in_folds",
+        "subset",
+        "with_classes",
+        "at_rate",
+    ],
     "HyperModel": ["recipe"],
     "Recipe": ["build", "save"],
 }

@@ -71,13 +71,16 @@ def _default(dataset, recipes=("none", "recommended"), folds=FIVE_FOLDS):
 
 
 _PARTS = ("recommended", "without_warp", "with_mask")
+_BOTH = ("recommended", "with_reverb_and_codec")
 BLOCKS = {
     "fsdd": _default("fsdd"),
     "esc10": _default("esc10"),
     "urbansound8k": _default("urbansound8k", folds=("1", "2", "10")),
     "fsdd_10": _default("fsdd_10"),
     "esc10_5": _default("esc10_5"),
-    "channels": _default("fsdd_10", ("recommended", "with_room_and_codec")),
+    "fsdd_10_channels": _default("fsdd_10", (*_BOTH, "with_reverb", "with_codec")),
+    "fsdd_channels": _default("fsdd", _BOTH),
+    "esc10_5_channels": _default("esc10_5", _BOTH),
     "fsdd_parts": _default("fsdd_10", _PARTS),
     "esc10_parts": _default("esc10_5", _PARTS),
     # The longer runs come first, because they pass through the shorter ones.
@@ -102,8 +105,8 @@ def _recipe(name):
     preset = fa.load_recipe("recommended")
     if name == "without_warp":
         return replace(preset, stages=tuple(s for s in preset.stages if s.name != "mel_warp"))
-    if name == "with_room_and_codec":
-        added = (Stage(own, {"probability": 0.5}) for own in ("reverb", "codec"))
+    if name.startswith(("with_reverb", "with_codec")):
+        added = (Stage(own, {"probability": 0.5}) for own in ("reverb", "codec") if own in name)
         return replace(preset, stages=(*added, *preset.stages))
     if name == "with_mask":
         mask = Stage("fractional_mask", fa.RandomFractionalMask().settings)

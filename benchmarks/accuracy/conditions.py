@@ -1,35 +1,11 @@
 """Real encoders and simulated rooms, for test clips."""
 
 import functools
-import io
 
-import av
 import numpy as np
 import scipy.signal
-import soxr
 
-_LONGEST_DELAY = 1500
-_ENCODERS = {"mp3": ("mp3", "libmp3lame"), "opus": ("ogg", "libopus")}
-
-
-def encoded(audio, rate, codec, kbps):
-    """A mono clip after an encoder and its decoder, without their delay."""
-    container, encoder = _ENCODERS[codec]
-    file = io.BytesIO()
-    with av.open(file, "w", container) as output:
-        stream = output.add_stream(encoder, rate, layout="mono")
-        stream.bit_rate = 1000 * kbps
-        frame = av.AudioFrame.from_ndarray(np.float32(audio)[None], "fltp", "mono")
-        frame.sample_rate, frame.pts = rate, 0
-        output.mux([*stream.encode(frame), *stream.encode(None)])
-    file.seek(0)
-    with av.open(file, "r", container) as source:
-        frames = list(source.decode(audio=0))
-    decoded = np.concatenate([frame.to_ndarray()[0] for frame in frames])
-    decoded = soxr.resample(decoded, frames[0].sample_rate, rate)
-    delay = np.argmax(scipy.signal.correlate(decoded, audio)[len(audio) - 1 :][:_LONGEST_DELAY])
-    decoded = decoded[delay : delay + len(audio)]
-    return np.pad(decoded, (0, len(audio) - len(decoded)))
+from fracaug_tf.serving.codecs import encoded
 
 
 @functools.cache

@@ -87,19 +87,19 @@ def _stressed(done):
 
 
 def _channels(done):
-    titles = {
-        "accuracy": "As recorded",
-        "mp3": "MP3, 8 kb/s",
-        "opus": "Opus, 6 kb/s",
-        "room": "Rooms",
-    }
+    """The default's accuracy, and each other recipe's gain. Those clear of noise are in bold."""
     rows = []
-    for score, title in titles.items():
-        (_, plain, *_), (_, own, _, *test) = _rows("channels", done, score)
-        rows.append([title, plain, own, test[0], test[2]])
-    return table(
-        ["Test clips", "`recommended` %", "With the two layers %", "Gain", "Verdict"], rows
-    )
+    for name in (name for name in blocks.BLOCKS if name.endswith("_channels")):
+        title = _DEFAULTS[blocks.BLOCKS[name].dataset][0]
+        columns = [_rows(name, done, score) for score in ("accuracy", *blocks.CHANNELS)]
+        base, *others = zip(*columns, strict=True)
+        rows.append([title, base[0][0], *(cells[1].split()[0] for cells in base)])
+        for own in others:
+            gains = (
+                gain if verdict == "within noise" else f"**{gain}**" for *_, gain, _, verdict in own
+            )
+            rows.append(["", own[0][0], *gains])
+    return table(["Data", "Recipe", "As recorded", "MP3, 8 kb/s", "Opus, 6 kb/s", "Rooms"], rows)
 
 
 def write(page=PAGE):

@@ -38,7 +38,7 @@ def _train_default(batches, run, recipe):
     result = run_plan(Plan(split, recipe, Schedule(seed=run.seed)), batches)
     model = assemble(batches.corpus, result.features, result.network.layers[1:])
     model.save(run.model_path)
-    channels = run.dataset == blocks.BLOCKS["channels"].dataset
+    channels = f"{run.dataset}_channels" in blocks.BLOCKS
     blocks.record(run, result.scores | _stressed(model, split.test, channels))
 
 

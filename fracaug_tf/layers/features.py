@@ -115,7 +115,7 @@ class Spectrogram(AudioLayer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Spectrogram":
         # A model stored without this setting was trained on cropped frames.
-        return cls(**{"crop_frames": True} | config)
+        return cls(**dict[str, Any](crop_frames=True) | config)
 
 
 def check_frequency_limits(layer: AudioLayer) -> None:

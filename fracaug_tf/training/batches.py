@@ -56,7 +56,7 @@ class Batches:
         """`(features, one-hot labels)` in order, with augmentation off."""
         if not pipeline.encoder:
             return self._features(pipeline, part.rows).prefetch(1)
-        table, labels = self._embedder(pipeline, part).clean, np.float32(part.label_flags)
+        table, labels = self._embedder(pipeline, part).clean, part.label_flags.astype(np.float32)
 
         def fetch(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return np.asarray(table[part.rows[places]]), labels[places]

@@ -115,7 +115,8 @@ def train(
         plan = Plan(split, chosen, schedule)
         review.require_fair_test([split], [chosen])
         plan.layers()  # A bad recipe shows before any audio is decoded.
-        remark = f"Recipe: {chosen.name} ({reason}), for {plan.steps:,} steps of {model_name(schedule.model)}"
+        network = model_name(schedule.model)
+        remark = f"Recipe: {chosen.name} ({reason}), for {plan.steps:,} steps of {network}"
         review.announce_all(
             announce,
             corpus,
@@ -129,7 +130,7 @@ def train(
             "class_names": list(corpus.class_names),
             "recipe": chosen.name,
             "recipe_reason": reason,
-            "model": model_name(schedule.model),
+            "model": network,
             "embedding": encoder and encoder.title,
             "seed": seed,
             "steps": int(done.network.optimizer.iterations),

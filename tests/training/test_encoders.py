@@ -140,12 +140,13 @@ def test_whisper_matches_the_reference_and_trains_predicts_and_exports(tones, tm
     run_python(
         """
         import numpy as np, torch, transformers
-        reader = transformers.WhisperFeatureExtractor()
-        features = reader(np.load("audio.npy"), sampling_rate=16000, max_length=32000).input_features
+        reader, audio = transformers.WhisperFeatureExtractor(), np.load("audio.npy")
+        features = reader(audio, sampling_rate=16000, max_length=32000).input_features
         encoder = transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
         # It insists on 30 s, so its table of positions is cut to the clip.
         encoder.config.max_source_positions = 100
-        encoder.embed_positions = torch.nn.Embedding.from_pretrained(encoder.embed_positions.weight[:100])
+        positions = encoder.embed_positions.weight[:100]
+        encoder.embed_positions = torch.nn.Embedding.from_pretrained(positions)
         with torch.no_grad():
             states = encoder(torch.tensor(features), output_hidden_states=True).hidden_states[1:]
         np.savez("reference.npz", features=features[0].T, states=np.stack(states))

@@ -360,3 +360,16 @@ BODIES = (
 for name, own in (("voices", range(14, 17)), ("scenes", range(22, 29))):
     plan = ROUNDS[name]
     ROUNDS[f"{name}_bodies"] = Round(plan.base, BODIES, dict.fromkeys(plan.sizes, (own, 16)))
+
+# Single folds of the small tasks move by several points with the seed. These ask whether the time
+# that is left is better spent on more networks or on more steps.
+SPENDING = {
+    "spending": {
+        "one network": {},
+        "three networks": {"training": {"members": 3}},
+        "three short ones": {"training": {"members": 3, "steps": 400}},
+        "a higher rate": {"training": {"learning_rate": 0.025}},
+    }
+}
+ROUNDS["voices_spending"] = Round(VOICES, SPENDING, {"fsdd_small": (range(17, 19), 4)})
+ROUNDS["scenes_spending"] = Round(SCENES, SPENDING, {"esc10_small": (range(29, 32), 4)})

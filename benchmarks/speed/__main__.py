@@ -104,6 +104,7 @@ def main():
             [("fit", who, 32, 3) for who in ("alone", "none", "fractional")], 8, max
         ),
         "commands": commands.time_commands,
+        "serving": commands.time_serving,
         "shards": commands.time_shards,
     }
     for name, part in parts.items():

@@ -101,6 +101,35 @@ def time_commands():
         yield timed("`predict`, the 500 files", [*FRACAUG, "predict", root / "train", data[0]])
 
 
+def time_serving():
+    model = Path("saved_models/fsdd_compact.keras")
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        for count, options in ((20, []), (5000, []), (500, ["--stress"])):
+            data = write_corpus(root / f"files{count}", count, 0.5, 8000)
+            for old, digit in ("a1", "b2"):
+                (data / old).rename(data / digit)
+            title = f"`{' '.join(['evaluate', *options])}`, {count:,} files of 0.5 s"
+            yield timed(
+                title, [*FRACAUG, "evaluate", model, data, *options, "--out", root / str(count)]
+            )
+        minute = cases.voices(1, 60 * 44100, 44100)[0]
+        for title, minutes in (("a minute", 1), ("an hour", 60)):
+            with soundfile.SoundFile(root / "long.wav", "w", 44100, 1) as file:
+                for _ in range(minutes):
+                    file.write(minute)
+            options = ["--keep-pauses", "--out", root / f"{minutes}.csv"]
+            yield timed(
+                f"`detect`, {title} at 44.1 kHz with no pause",
+                [*FRACAUG, "detect", model, root / "long.wav", *options],
+            )
+        for title, options in {"int8": ["m.tflite", "--int8", data], "ONNX": ["m.onnx"]}.items():
+            yield timed(
+                f"`export`, {title}",
+                [*FRACAUG, "export", model, "--out", root / options[0], *options[1:]],
+            )
+
+
 def time_shards():
     with tempfile.TemporaryDirectory() as scratch:
         for count in (10_000, 100_000):

@@ -110,7 +110,7 @@ def _relative(results, titles):
     return table(["Work", "Clips/s", "Relative"], rows)
 
 
-def _commands(results):
+def _commands(results, with_peers=True):
     rows = []
     for result in results:
         peer = result.get("peer")
@@ -127,7 +127,8 @@ def _commands(results):
                 *versus,
             ]
         )
-    return table(["Command", "Time", "Peak memory", "Peer script", "Ratio"], rows)
+    header = ["Command", "Time", "Peak memory", *["Peer script", "Ratio"] * with_peers]
+    return table(header, [row[: len(header)] for row in rows])
 
 
 def _by_processor(results, make_table):
@@ -155,6 +156,7 @@ def tables(results):
         "skipping": _relative(results["skipping"], skipping),
         "fit": _relative(results["fit"], fitting),
         "commands": _commands(results["commands"] + results["shards"]),
+        "serving": _commands(results["serving"], with_peers=False),
     }
     return {
         "machine": results["machine"],

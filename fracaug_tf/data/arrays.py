@@ -21,14 +21,14 @@ from fracaug_tf.storage import fingerprint
 
 @dataclass(frozen=True)
 class ArrayClips:
-    """Row `r` is `pieces[r]`, which is part of the array number `owners[r]`."""
+    """Row `r` is `pieces[r]`. Its name holds the number of its array, and a hash of that."""
 
     pieces: list[np.ndarray]
-    owners: np.ndarray
+    names: list[str]
     fingerprint: str
 
     def name(self, row: int) -> str:
-        return f"{self.owners[row]}.wav"
+        return self.names[row]
 
     def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         return (self.pieces[row] for row in rows)
@@ -115,8 +115,9 @@ def array_fields(
         for start in clip_starts(len(waveform), samples, sample_rate)
     ]
     owners = np.array([number for number, _ in cuts])
+    names = [f"{number}_{digests[number][:6]}" for number in owners]
     return {name: column[owners] for name, column in columns.items()} | {
-        "clips": ArrayClips([piece for _, piece in cuts], owners, fingerprint(digests)),
+        "clips": ArrayClips([piece for _, piece in cuts], names, fingerprint(digests)),
         "class_names": tuple(class_names),
         "speaker_names": tuple(speaker_names),
         "fold_names": tuple(str(number + 1) for number in range(columns["folds"].max() + 1)),

@@ -53,7 +53,7 @@ def layers_in(layer: Any) -> Iterator[Any]:
         yield from layers_in(inner)
 
 
-def describe_network(network: keras.Model) -> str:
+def describe_network(network: keras.Model, with_weights: bool = True) -> str:
     """Changes with the layers, the initial weights, the optimiser or the loss."""
     parts: list[Any] = []
     for part in (*layers_in(network), network.optimizer, network.loss):
@@ -65,6 +65,6 @@ def describe_network(network: keras.Model) -> str:
     # Keras numbers its layers' names afresh for every model.
     text = re.sub(r"_[0-9]+(?=')|(, )?'shared_object_id': [0-9]+|0x[0-9a-f]+", "", repr(parts))
     digest = hashlib.sha256(text.encode())
-    for weights in network.get_weights():
+    for weights in network.get_weights() if with_weights else ():
         digest.update(np.ascontiguousarray(weights).tobytes())
     return digest.hexdigest()[:16]

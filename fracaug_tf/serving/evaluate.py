@@ -83,7 +83,7 @@ def evaluate(
     *,
     stress: bool = False,
     baseline: keras.Model | storage.PathLike | None = None,
-    folds: Sequence[str | int] | None = None,
+    folds: Sequence[str | int] | str | int | None = None,
     out: storage.PathLike | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
@@ -108,6 +108,7 @@ def evaluate(
             raise storage.refuse_overwrite(out, "an evaluation")
         models = [load_model(one) for one in (model, baseline) if one is not None]
         corpus = (data if isinstance(data, Corpus) else load_for(models[0], data)).originals()
+        folds = [folds] if isinstance(folds, str | int) else folds
         if folds or corpus.test_folds == ("test",):
             corpus = corpus.in_folds(*folds or ["test"])
         if not len(corpus):

@@ -37,6 +37,14 @@ class Batches:
         self._embedders: dict[tuple, Embedder] = {}
         # The embedded training clips of one split, by recipe.
         self._embedded: dict[tuple, CachedFeed] = {}
+        self._last_pipeline: tuple[tuple, Pipeline] | None = None
+
+    def pipeline(self, plan: Plan) -> Pipeline:
+        """The plan's. A run that repeats the last one's layers keeps what they compiled."""
+        key = plan.recipe, plan.split.train, plan.schedule.model, plan.schedule.encoder
+        if not self._last_pipeline or self._last_pipeline[0] != key:
+            self._last_pipeline = key, plan.pipeline()
+        return self._last_pipeline[1]
 
     def feed(self, fixed: list[AudioLayer]) -> Feed:
         """Every clip after `fixed`, made from the furthest-processed cache that leads there."""
@@ -59,7 +67,7 @@ class Batches:
         table, labels = self._embedder(pipeline, part).clean, part.label_flags.astype(np.float32)
 
         def fetch(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return np.asarray(table[part.rows[places]]), labels[places]
+            return table[part.rows[places]], labels[places]
 
         def fetched(places: tf.Tensor) -> tuple[tf.Tensor, ...]:
             pair = zip(

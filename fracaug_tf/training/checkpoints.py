@@ -11,7 +11,7 @@ import numpy as np
 from fracaug_tf import storage
 
 
-def _variables(network: keras.Model) -> list[Any]:
+def state_of(network: keras.Model) -> list[Any]:
     """The weights, the dropout seeds and the optimiser's state."""
     if not network.optimizer.built:
         network.optimizer.build(network.trainable_variables)
@@ -29,7 +29,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def restore(self, network: keras.Model) -> int:
         """Returns the number of finished epochs: none, if the file is another run's or damaged."""
-        variables = _variables(network)
+        variables = state_of(network)
         try:
             with np.load(self.path, allow_pickle=False) as stored:
                 if stored["key"] != self.key:
@@ -46,6 +46,6 @@ class Checkpoint(keras.callbacks.Callback):
         for name, value in logs.items():
             self.history.setdefault(name, []).append(float(value))
         if not self.model.stop_training:
-            values = (variable.numpy() for variable in _variables(self.model))
+            values = (variable.numpy() for variable in state_of(self.model))
             with storage.atomic(self.path) as partial:
                 np.savez(partial, *values, key=self.key, history=json.dumps(self.history))

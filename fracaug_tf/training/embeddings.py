@@ -1,7 +1,6 @@
 """Runs a frozen encoder over each clip and its augmented copies once, for any number of steps."""
 
 import itertools
-import tempfile
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -15,13 +14,12 @@ _SECONDS_AT_ONCE = 24
 
 
 class Embedder:
-    """Keeps the embeddings of one corpus's clean clips, in a nameless temporary file."""
+    """Keeps the embeddings of one corpus's clean clips, as they are needed."""
 
     def __init__(self, encoder: Encoder, rows: int, seconds: float) -> None:
         self._encode = tf.function(encoder, autograph=False, reduce_retracing=True)
         self._at_once = max(int(_SECONDS_AT_ONCE / seconds), 1)
-        with tempfile.TemporaryFile() as file:
-            self.clean = np.memmap(file, np.float32, "w+", shape=(rows, encoder.width))
+        self.clean = np.zeros((rows, encoder.width), np.float32)
         self.is_known = np.zeros(rows, bool)
 
     def embedded(self, batches: tf.data.Dataset) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -14,6 +14,7 @@ from fracaug_tf.models.building import is_compact, to_probabilities
 from fracaug_tf.models.muon import Muon
 from fracaug_tf.serving.scores import scores
 from fracaug_tf.training.batches import Batches
+from fracaug_tf.training.checkpoints import state_of
 from fracaug_tf.training.plan import Pipeline, Plan
 
 
@@ -51,7 +52,7 @@ def run(
         curves: After every epoch, scores the validation clips and logs a line.
         fit_options: For `keras.Model.fit`.
     """
-    pipeline = plan.pipeline()
+    pipeline = batches.pipeline(plan)
     network = network or new_network(plan, batches)
     history = _fit(plan, batches, pipeline, network, curves, description, fit_options)
     return Result(pipeline.plain, network, history, score(plan, batches, pipeline, network))
@@ -67,8 +68,7 @@ def _status(logs: dict[str, float]) -> str:
 
 def _make_variables(network: keras.Model) -> None:
     """TensorFlow traces a step twice if the step has to make any."""
-    if not network.optimizer.built:
-        network.optimizer.build(network.trainable_variables)
+    state_of(network)
     rows = keras.ops.eye(2, network.output_shape[1])
     network.compute_loss(None, rows, rows)
     network.compute_metrics(None, rows, rows)

@@ -120,6 +120,10 @@ def test_several_labels_last_through_shards_and_copies(tmp_path, cells):
             source, multi_label=True, exclude=["dog"], classes=["rain", "x", "owl"]
         )
         assert rest.class_counts.tolist() == [3, 0, 1] and len(rest) == 4
+    if cells == ["dog;rain"]:
+        (data / "manifest.csv").write_text("\n".join(["path,label", *rows, '1.wav,"dog, owl"']))
+        with pytest.raises(ValueError, match="line 7: 'dog, owl' has commas"):
+            fa.load_corpus(data, multi_label=True)
     if len(cells) > 1:
         fa.augment(corpus, tmp_path / "more", fa.RandomGain())
         assert fa.load_corpus(tmp_path / "more").class_counts.tolist() == [4, 2, 6]

@@ -4,10 +4,11 @@ import pytest
 import scipy.stats
 
 import fracaug_tf as fa
-from fracaug_tf.studies import protocols
+from fracaug_tf.studies import protocols, store
 from fracaug_tf.studies.report import summarise
 from fracaug_tf.studies.statistics import holm
 from fracaug_tf.training import run as running
+from fracaug_tf.training.batches import Batches
 from fracaug_tf.training.plan import Plan, Schedule
 from tests.helpers import read_csv, tiny_model
 
@@ -172,3 +173,14 @@ def test_a_layer_that_a_model_function_reuses_starts_afresh_in_every_run(corpus)
         steps=2,
     )
     np.testing.assert_array_equal(shared.get_weights()[0], before)
+
+
+@pytest.mark.slow
+def test_a_network_that_is_used_again_trains_as_a_new_one_does(corpus):
+    batches, split = Batches(corpus), corpus.split(validation=False)
+    losses = []
+    for seed in (0, 1, 0):
+        plan = Plan(split, fa.load_recipe("none"), Schedule(steps=3, seed=seed))
+        store.scores_of(plan, batches, None, "")
+        losses.append(store._traced[batches][1].history.history["loss"])
+    assert losses[0] == losses[2] != losses[1]

@@ -28,7 +28,9 @@ def _settle_names(entries: list[Entry], lines: list[tuple[Table, int]]) -> list[
                 f"the labels {some_of(map(repr, doubtful[0]))} differ only in case, which may "
                 "matter in so short a name. Spell them alike, or make them differ in more.",
             )
-        if entry.label in several and not table.asked.multi_label:
+        if entry.label in several and table.asked.multi_label:
+            raise table.error(line, f"{entry.label!r} has commas, and others have ; or |. Use one.")
+        if entry.label in several:
             raise table.error(
                 line,
                 f"{entry.label!r} names several classes. Pass --multi-label (multi_label=True), "

@@ -22,7 +22,7 @@ Row = tuple[int, list[str]]
 
 
 def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", from_cell(cell.strip(" \t\r\n\xa0\u200b\ufeff")))
+    return unicodedata.normalize("NFC", from_cell(cell.strip(" \t\r\n\0\xa0\u200b\ufeff")))
 
 
 def has_audio_suffix(cell: str) -> bool:
@@ -161,8 +161,8 @@ def open_table(
         (number, delimiter, _cells(line, delimiter))
         for (number, line), delimiter in itertools.product(enumerate(lines), ",;\t|")
     ]
-    for number, delimiter, cells in readings:
-        if {"path", "label"} <= column_places(cells, asked).keys() or is_common_voice(cells):
+    for other, (number, delimiter, cells) in itertools.product(("label", "start"), readings):
+        if {"path", other} <= column_places(cells, asked).keys() or is_common_voice(cells):
             return _table(path, cells, asked, number + 1, delimiter)
     # The reading with the most cells has the right delimiter.
     for number, delimiter, cells in sorted(readings, key=lambda x: (x[0], -len(x[2]))):

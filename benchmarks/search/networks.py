@@ -61,7 +61,8 @@ def _branch(mel, num_classes, *, views, floor_db, stem, fold, width, blocks, poo
 
     Args:
         stem: For each 2-D convolution: channels, kernel, stride in time, stride in frequency.
-        fold: How frequency ends: `"flatten"` into the channels, or its `"mean"` or `"max"`.
+        fold: How frequency ends: `"flatten"` into the channels, its `"mean"`, `"max"` or
+            `"mean+max"`.
         blocks: For each residual block over time: kernel and stride.
         pool: Summaries over time, of `"mean"`, `"max"` and `"std"`.
     """
@@ -69,7 +70,10 @@ def _branch(mel, num_classes, *, views, floor_db, stem, fold, width, blocks, poo
     for channels, kernel, *strides in stem:
         convolution = layers.Conv2D(channels, kernel, strides, "same", use_bias=False)
         x = layers.ReLU()(_normalised(convolution, x))
-    x = layers.Reshape((x.shape[1], -1))(x) if fold == "flatten" else getattr(ops, fold)(x, axis=2)
+    if fold == "flatten":
+        x = layers.Reshape((x.shape[1], -1))(x)
+    else:
+        x = ops.concatenate([getattr(ops, name)(x, axis=2) for name in fold.split("+")], axis=-1)
     x = layers.ReLU()(_over_time(x, width, 1))
     for kernel, stride in blocks:
         if stride > 1:

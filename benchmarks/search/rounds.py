@@ -361,6 +361,12 @@ for name, own in (("voices", range(14, 17)), ("scenes", range(22, 29))):
     plan = ROUNDS[name]
     ROUNDS[f"{name}_bodies"] = Round(plan.base, BODIES, dict.fromkeys(plan.sizes, (own, 16)))
 
+# The highest value over frequency suited speech, and the mean suited sounds.
+FOLDING = branch("texture", mean={}, max={"fold": "max"}, both={"fold": "mean+max"})
+for name, own in (("voices", range(19, 25)), ("scenes", range(32, 42))):
+    plan = ROUNDS[name]
+    ROUNDS[f"{name}_folding"] = Round(plan.base, FOLDING, dict.fromkeys(plan.sizes, (own, 3)))
+
 # Single folds of the small tasks move by several points with the seed. These ask whether the time
 # that is left is better spent on more networks or on more steps.
 SPENDING = {

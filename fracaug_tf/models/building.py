@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from fracaug_tf.layers.settings import suggestion
 from fracaug_tf.models.compact import RelativeLevels, compact_cnn
-from fracaug_tf.models.heads import edaudio_head, linear_head
+from fracaug_tf.models.heads import OPTIMIZERS, edaudio_head, linear_head
 from fracaug_tf.models.identity import layers_in
 from fracaug_tf.models.muon import Muon
 from fracaug_tf.models.papers import paper_cnn, resnet18
@@ -151,6 +151,7 @@ def build_network(
     with _seeded(seed):
         offered = {"num_classes": num_classes, "input_shape": input_shape, "hp": hp}
         body = _call_builder(model, offered | ({"log": log} if is_compact(model) else {}))
+        optimizer = getattr(body, "optimizer", None)
         body = _without_softmax(body, isinstance(model, str)) if multi_label else body
         # A user's function may hold `compact_cnn`, which needs its decibels as they are.
         compact = any(isinstance(layer, RelativeLevels) for layer in layers_in(body))
@@ -181,7 +182,9 @@ def build_network(
         if compact and kind != "sigmoid":
             loss = keras.losses.CategoricalCrossentropy(label_smoothing=_LABEL_SMOOTHING)
     usual = Muon() if compact else keras.optimizers.Adam(1e-3, epsilon=1e-7)
-    optimizer = getattr(body, "optimizer", None) or usual
+    optimizer = optimizer or (
+        OPTIMIZERS[model]() if isinstance(model, str) and model in HEADS else usual
+    )
     config = optimizer.get_config() | ({"learning_rate": learning_rate} if learning_rate else {})
     network = keras.Model(inputs, outputs, name="network")
     # A new optimiser, in case the function hands out the same one twice.

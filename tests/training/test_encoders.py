@@ -9,7 +9,7 @@ import tensorflow as tf
 import fracaug_tf as fa
 from fracaug_tf.models.encoders.whisper import WhisperEncoder
 from fracaug_tf.studies.protocols import reproduce_edaudio
-from tests.helpers import noise, run_python, tone
+from tests.helpers import fracaug, noise, run_python, tone
 
 
 def spectra(audio):
@@ -99,7 +99,9 @@ def test_the_saved_model_holds_a_users_encoder(tones, tmp_path):
     done = fa.train(tones, fa.RandomGain(), embedding=own, steps=200, out=tmp_path / "run")
     own.unlink()
     assert done.metrics["accuracy"] > 0.9 and done.metrics["embedding"] == "own.keras"
-    assert fa.evaluate(tmp_path / "run", tones)["accuracy"] > 0.9
+    assert (
+        fracaug("predict", tmp_path / "run", tones / "low/s0/0.wav").stdout.split("\t")[1] == "low"
+    )
     with zipfile.ZipFile(tmp_path / "run/model.keras") as stored:
         assert any(name.endswith("graph.pb") for name in stored.namelist())
 

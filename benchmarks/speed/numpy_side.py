@@ -75,7 +75,8 @@ def _audiomentations(name, seconds):
         case "segment_swap" | "segment_removal":
             return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
         case "repeat":  # Its crossfade fails on some draws.
-            return am.RepeatPart(crossfade_duration=0, p=1)
+            parts = {"min_part_duration": 0.025 * seconds, "max_part_duration": 0.12 * seconds}
+            return am.RepeatPart(**parts, crossfade_duration=0, p=1)
         case "low_pass":
             return am.LowPassFilter(min_rolloff=24, max_rolloff=24, p=1)
         case "band_pass":

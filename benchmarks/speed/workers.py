@@ -26,7 +26,10 @@ def _idle_ticks():
 def _serve(module, pipe):
     side, jobs = importlib.import_module(f"benchmarks.speed.{module}"), {}
     while True:
-        action, key = pipe.recv()
+        try:
+            action, key = pipe.recv()
+        except EOFError:  # The benchmark has ended.
+            return
         if action == "prepare":
             work, _ = jobs[key] = side.prepare(*key)
             Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

@@ -22,12 +22,20 @@ def call(function: Function, arguments: Any) -> Any:
 
 
 def _to_tensorflow(value: Any) -> tf.Tensor:
-    if keras.ops.is_tensor(value):
+    if hasattr(value, "detach") and value.dtype.itemsize == 4:
+        value = value.detach().cpu().numpy()  # Keras would copy it.
+    elif keras.ops.is_tensor(value):
         value = keras.ops.convert_to_numpy(value)
     return tf.convert_to_tensor(value)
 
 
 def _to_backend(value: tf.Tensor) -> Any:
+    if keras.backend.backend() == "torch" and value.dtype == tf.float32 and "CPU" in value.device:
+        import torch
+
+        return keras.ops.convert_to_tensor(
+            torch.from_dlpack(tf.experimental.dlpack.to_dlpack(value))
+        )
     return keras.ops.convert_to_tensor(np.array(value))
 
 

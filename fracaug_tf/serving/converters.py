@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import warnings
 import zipfile
 from typing import Any
@@ -20,6 +21,8 @@ _OPSET = 17
 _LEAST_AGREEMENT = 0.9
 # Their values span too wide a range for 8 bits.
 _FLOAT_LAYERS = (AudioLayer, RelativeLevels, MeanAndDeviation, keras.layers.Normalization)
+# Probabilities would be rounded to 256ths, and an op with several outputs escapes a list of names.
+_FLOAT_OPS = ["SOFTMAX", "UNPACK"]
 
 
 def side_files(facts: dict[str, Any]) -> dict[str, str]:
@@ -48,15 +51,17 @@ def _with_int8_network(
     converter: Any, model: keras.Model, ops: list[str], clips: np.ndarray
 ) -> bytes:
     floats = converter.convert()
-    scopes = [f"{layer.name}/" for layer in layers_in(model) if isinstance(layer, _FLOAT_LAYERS)]
+    names = [re.escape(x.name) for x in layers_in(model) if isinstance(x, _FLOAT_LAYERS)]
+    # Some Keras releases add a number to each layer's scope.
+    in_float = re.compile(f"([^;]*/)?({'|'.join(names)})(_[0-9]+)?/")
     # An op goes by its own name, or by those of the ops that were fused into it.
     fused = (x["name"] for x in tf.lite.Interpreter(model_content=floats).get_tensor_details())
-    kept = [name for name in (*ops, *fused) if any(scope in name.split(";")[0] for scope in scopes)]
+    kept = list(filter(in_float.match, (*ops, *fused)))
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ({INPUT: clip[None]} for clip in clips)
     # Only the debugger can leave some ops in float.
     options = tf.lite.experimental.QuantizationDebugOptions(
-        denylisted_nodes=kept, denylisted_ops=["SOFTMAX"]
+        denylisted_nodes=kept, denylisted_ops=_FLOAT_OPS
     )
     content = tf.lite.experimental.QuantizationDebugger(
         converter=converter, debug_dataset=converter.representative_dataset, debug_options=options

@@ -1,6 +1,5 @@
 """The batches that runs train and are scored on."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -35,8 +34,6 @@ class Batches:
         self._caches: dict[tuple[str, ...], CachedFeed] = {}
         self._moments: dict[tuple, tuple[Any, Any]] = {}
         self._embedders: dict[tuple, Embedder] = {}
-        # The embedded training clips of one split, by recipe.
-        self._embedded: dict[tuple, CachedFeed] = {}
         self._last_pipeline: tuple[tuple, Pipeline] | None = None
 
     def pipeline(self, plan: Plan) -> Pipeline:
@@ -64,18 +61,7 @@ class Batches:
         """`(features, one-hot labels)` in order, with augmentation off."""
         if not pipeline.encoder:
             return self._features(pipeline, part.rows).prefetch(1)
-        table, labels = self._embedder(pipeline, part).clean, part.label_flags.astype(np.float32)
-
-        def fetch(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return table[part.rows[places]], labels[places]
-
-        def fetched(places: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            pair = zip(
-                tf.numpy_function(fetch, [places], [tf.float32] * 2), (table, labels), strict=True
-            )
-            return tuple(tf.ensure_shape(x, [None, like.shape[1]]) for x, like in pair)
-
-        return tf.data.Dataset.range(len(part)).batch(_SCORING_BATCH).map(fetched)
+        return self._embedder(pipeline, part).clean(part)
 
     def _features(self, pipeline: Pipeline, rows: np.ndarray) -> tf.data.Dataset:
         batches = self.feed(pipeline.fixed).in_order(rows, _SCORING_BATCH)
@@ -88,8 +74,7 @@ class Batches:
         if key not in self._embedders:
             self._embedders[key] = Embedder(pipeline.encoder, corpus.rows.max() + 1, corpus.seconds)
         embedder = self._embedders[key]
-        if len(missing := part.rows[~embedder.is_known[part.rows]]):
-            embedder.learn(missing, embedder.embedded(self._features(pipeline, missing)))
+        embedder.learn(part, lambda rows: self._features(pipeline, rows))
         return embedder
 
     def moments(self, pipeline: Pipeline, part: Corpus) -> tuple[Any, Any]:
@@ -154,45 +139,20 @@ class Batches:
         return dataset.prefetch(2)
 
     def _embedded_copies(self, plan: Plan, pipeline: Pipeline, steps_done: int) -> tf.data.Dataset:
-        """The clips and their copies, which every seed of a split shares."""
-        part, schedule = plan.split.train, plan.schedule
-        if schedule.data_service:
-            raise ValueError(
-                "Copies for an encoder are made once, so the tf.data service has no use."
-            )
-        embedder, copies = self._embedder(pipeline, part), plan.embedded_copies
-        rows, total = part.rows.tobytes(), (1 + copies) * len(part)
-        key = (
-            rows,
-            id(embedder),
-            pipeline.rest.describe(),
-            *plan.recipe.folder_fingerprints(),
-            copies,
-        )
+        """Every seed of a split shares the copies, so they are drawn without the plan's."""
 
         def augment(batch: Batch) -> Batch:
-            return pipeline.rest.augment(
-                batch | {CLIP_IDS: batch["rows"] + batch["passes"] * 2**32}, 0
+            numbers = {CLIP_IDS: batch["rows"] + batch["passes"] * 2**32}
+            return pipeline.rest.augment(batch | numbers, 0)
+
+        def copies() -> tf.data.Dataset:
+            rows = plan.split.train.rows
+            return self._finished(
+                self.feed(pipeline.fixed).shuffled(rows, _SCORING_BATCH, 0, 0), augment
             )
 
-        if key not in self._embedded:
-            self._embedded = {k: feed for k, feed in self._embedded.items() if k[0] == rows}
-            shuffled = self.feed(pipeline.fixed).shuffled(part.rows, _SCORING_BATCH, 0, 0)
-            clean = zip(map(embedder.clean.__getitem__, part.rows), part.label_flags, strict=True)
-            made = embedder.embedded(self._finished(shuffled, augment)) if copies else ()
-            # Mixing gives each copy labels of its own, so they are stored behind it.
-            stored = (
-                (np.concatenate(pair), 0)
-                for pair in itertools.islice(itertools.chain(clean, made), total)
-            )
-            self._embedded[key] = CachedFeed(
-                np.arange(total, dtype=np.int64), stored, title="Embedding copies"
-            )
-        numbers, width = np.arange(total, dtype=np.int64), embedder.clean.shape[1]
-        batches = self._embedded[key].shuffled(
-            numbers, schedule.batch_size, schedule.seed, steps_done
-        )
-        return batches.map(lambda batch: (batch["audio"][:, :width], batch["audio"][:, width:]))
+        embedder = self._embedder(pipeline, plan.split.train)
+        return embedder.with_copies(plan, pipeline.rest.describe(), copies, steps_done)
 
     def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:
         """Every fixed copy of every clip, made once."""

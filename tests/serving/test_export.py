@@ -121,6 +121,8 @@ def test_a_model_with_random_layers_exports(sizes, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["model", "saved"])
 def test_the_stock_converter_takes_a_users_model_at_an_open_batch_size(route, tmp_path):
+    if route == "model" and tf.__version__.startswith("2.16"):
+        pytest.skip("That converter aborts on any Keras 3 model with weights")
     layers = [fa.RandomGain(), fa.Spectrogram(400, 160), fa.RandomFractionalMel(16000, 40)]
     model = keras.Sequential([keras.Input((4000,)), *layers, tiny_model(3, (26, 40))])
     if route == "saved":

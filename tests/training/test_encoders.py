@@ -96,7 +96,9 @@ def test_without_a_network_the_error_says_what_to_fetch(monkeypatch):
 def test_the_saved_model_holds_a_users_encoder(tones, tmp_path):
     layers = [fa.Spectrogram(256), fa.Mel(8000, 16), keras.layers.Dense(12)]
     keras.Sequential([keras.Input((3000,)), *layers]).save(own := tmp_path / "own.keras")
-    done = fa.train(tones, fa.RandomGain(), embedding=own, steps=200, out=tmp_path / "run")
+    done = fa.train(
+        tones, fa.RandomGain(), embedding=own, steps=200, validation=True, out=tmp_path / "run"
+    )
     own.unlink()
     assert done.metrics["accuracy"] > 0.9 and done.metrics["embedding"] == "own.keras"
     assert (

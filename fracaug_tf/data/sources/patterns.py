@@ -82,6 +82,10 @@ class NamePattern:
             )
             for own, fold in zip(said.values(), folds, strict=True):
                 own["fold"] = fold
+        if "label" in self.fields:
+            listing = replace(
+                listing, entries=[replace(e, other_labels=()) for e in listing.entries]
+            )
         entries = [replace(e, **said[e.path]) for e in listing.entries if e.path in said]  # type: ignore[arg-type]
         note = f"From the files' names: {', '.join(self.fields)}"
         return replace(listing, entries=entries, notes=[*listing.notes, note])

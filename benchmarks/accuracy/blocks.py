@@ -11,7 +11,7 @@ import filelock
 import fracaug_tf as fa
 from benchmarks.accuracy.conditions import CHANNELS
 from fracaug_tf import storage
-from fracaug_tf.recipes import Stage
+from fracaug_tf.recipes import Recipe, Stage
 from fracaug_tf.recipes.presets import EDAUDIO_COPIES
 from fracaug_tf.studies import protocols
 
@@ -20,14 +20,13 @@ MODELS = Path("runs/accuracy")
 STRESSES = ("quiet", "int16", "moved", "hiss")
 SCORES = ("accuracy", "weighted_f1", *STRESSES, *CHANNELS)
 FIVE_FOLDS = ("1", "2", "3", "4", "5")
-# Folder, options for loading it, and training clips per class.
+# Folder, and training clips per class.
 DATASETS = {
-    "urbansound8k": ("UrbanSound8K", {}, None),
-    "esc10": ("esc10", {}, None),
-    "esc10_5": ("esc10", {}, 5),
-    "fsdd": ("fsdd", {}, None),
-    "fsdd_10": ("fsdd", {}, 10),
-    "fsdd_cropped": ("fsdd", {"segment": False}, None),
+    "fsdd": ("fsdd", None),
+    "esc10": ("esc10", None),
+    "urbansound8k": ("UrbanSound8K", None),
+    "fsdd_10": ("fsdd", 10),
+    "esc10_5": ("esc10", 5),
 }
 
 
@@ -54,6 +53,10 @@ class Block(NamedTuple):
     dataset: str = "urbansound8k"
     folds: tuple[str, ...] = ("1", "2", "10")
 
+    @property
+    def embedding(self):
+        return self.model if self.model.startswith("whisper") else None
+
     def recipe(self, name):
         return replace(_recipe(name), features={} if self.log else {"log": False})
 
@@ -66,18 +69,21 @@ class Block(NamedTuple):
         return [(name, run) for name in reversed(self.recipes) for run in self.runs(name)]
 
 
-def _default(dataset, recipes=("none", "recommended"), folds=FIVE_FOLDS):
-    return Block(recipes, 0, "compact_cnn", dataset=dataset, folds=folds)
+def _default(dataset, recipes=("none", "recommended"), model="compact_cnn", steps=0):
+    folds = Block().folds if dataset == "urbansound8k" else FIVE_FOLDS
+    return Block(recipes, steps, model, dataset=dataset, folds=folds)
 
 
 _PARTS = ("recommended", "without_warp", "with_mask")
 _BOTH = ("recommended", "with_reverb_and_codec")
+_WHISPER = "whisper-tiny"
+_STAGES = tuple(stage.name for stage in fa.load_recipe("recommended").stages)
+_EACH = ("none", *_STAGES, "fractional_mel", "fractional_mask", "pretrained", "recommended")
 BLOCKS = {
-    "fsdd": _default("fsdd"),
-    "esc10": _default("esc10"),
-    "urbansound8k": _default("urbansound8k", folds=("1", "2", "10")),
-    "fsdd_10": _default("fsdd_10"),
-    "esc10_5": _default("esc10_5"),
+    **{name: _default(name) for name in DATASETS},
+    **{f"{name}_whisper": _default(name, ("none", "pretrained"), _WHISPER) for name in DATASETS},
+    "fsdd_whisper_parts": _default("fsdd_10", _EACH, _WHISPER),
+    "esc10_whisper_parts": _default("esc10_5", _EACH, _WHISPER),
     "fsdd_10_channels": _default("fsdd_10", (*_BOTH, "with_reverb", "with_codec")),
     "fsdd_channels": _default("fsdd", _BOTH),
     "esc10_5_channels": _default("esc10_5", _BOTH),
@@ -91,11 +97,10 @@ BLOCKS = {
     "mel": Block(log=False),
     "dense_256": Block(model="paper_cnn_256"),
     "resnet18": Block(steps=1350, model="resnet18", folds=("10",)),
-    "speech": Block(
-        ("none", *EDAUDIO_COPIES, "fractional_mask", "fractional_mel"),
+    "speech": _default(
+        "fsdd",
+        ("none", *EDAUDIO_COPIES, "fractional_mask", "fractional_mel", "mel_warp"),
         steps=1500,
-        dataset="fsdd_cropped",
-        folds=("1", "2", "3"),
     ),
 }
 
@@ -103,6 +108,8 @@ BLOCKS = {
 @functools.cache
 def _recipe(name):
     preset = fa.load_recipe("recommended")
+    if name in _STAGES:
+        return Recipe(tuple(stage for stage in preset.stages if stage.name == name))
     if name == "without_warp":
         return replace(preset, stages=tuple(s for s in preset.stages if s.name != "mel_warp"))
     if name.startswith(("with_reverb", "with_codec")):
@@ -115,9 +122,8 @@ def _recipe(name):
     return protocols.in_domain(recipe, "bands" if name.endswith("_bands") else "bins")
 
 
-def load_corpus(data, dataset):
-    folder, options, _ = DATASETS[dataset]
-    corpus = fa.load_corpus(data / folder, **options)
+def load_corpus(data, dataset, sample_rate=None):
+    corpus = fa.load_corpus(data / DATASETS[dataset][0], sample_rate=sample_rate)
     return corpus.in_folds(1, 2, 10) if dataset == "urbansound8k" else corpus
 
 

@@ -5,6 +5,7 @@ import itertools
 import keras
 import numpy as np
 
+import fracaug_tf as fa
 from benchmarks.accuracy import blocks
 from benchmarks.accuracy.conditions import CHANNELS
 from benchmarks.search.tasks import CONDITIONS
@@ -15,6 +16,7 @@ from fracaug_tf.training.run import new_network, score
 from fracaug_tf.training.run import run as run_plan
 
 _BATCH = 16
+_PAPERS = ("paper_cnn", "paper_cnn_256", "resnet18")
 
 
 def _stressed(model, test, channels):
@@ -31,14 +33,18 @@ def _stressed(model, test, channels):
     return {name: float(np.mean(own == test.labels)) for name, own in guesses.items()}
 
 
-def _train_default(batches, run, recipe):
-    """The plan of `fracaug train` with no options but the recipe, the fold and the clips."""
+def _train_default(batches, run, recipe, encoder):
+    """The plan of `fracaug train` with no options but those that the run names."""
     split = batches.corpus.split(run.fold, validation=False)
-    split = split.with_few(blocks.DATASETS[run.dataset][2], run.seed)
-    result = run_plan(Plan(split, recipe, Schedule(seed=run.seed)), batches)
+    split = split.with_few(blocks.DATASETS[run.dataset][1], run.seed)
+    schedule = Schedule(steps=run.steps or None, seed=run.seed, encoder=encoder)
+    result = run_plan(Plan(split, recipe, schedule), batches)
+    if run.steps or encoder:
+        return blocks.record(run, result.scores)
     model = assemble(batches.corpus, result.features, result.network.layers[1:])
     model.save(run.model_path)
-    channels = f"{run.dataset}_channels" in blocks.BLOCKS
+    own = blocks.BLOCKS.get(f"{run.dataset}_channels")
+    channels = own and any(run == other for _, other in own.jobs())
     blocks.record(run, result.scores | _stressed(model, split.test, channels))
 
 
@@ -60,17 +66,17 @@ def _train_papers(batches, run, recipe, wanted):
     run_plan(plan, batches, network, callbacks=[scoring])
 
 
-def run_blocks(data, names):
-    blocks.MODELS.mkdir(parents=True, exist_ok=True)
-    wanted = {run for block in blocks.BLOCKS.values() for _, run in block.jobs()}
-    shared = {}
-    for block in (blocks.BLOCKS[name] for name in names or blocks.BLOCKS):
-        for name, run in block.jobs():
-            if run in (done := blocks.finished()):
-                continue
-            if (source := repr(blocks.DATASETS[run.dataset][:2])) not in shared:
-                shared[source] = Batches(blocks.load_corpus(data, run.dataset))
-            if run.steps:
-                _train_papers(shared[source], run, block.recipe(name), wanted - done.keys())
-            else:
-                _train_default(shared[source], run, block.recipe(name))
+def run_block(data, name):
+    block, batches = blocks.BLOCKS[name], None
+    wanted = {run for other in blocks.BLOCKS.values() for _, run in other.jobs()}
+    encoder = fa.load_encoder(block.embedding) if block.embedding else None
+    for recipe, run in block.jobs():
+        if run in (done := blocks.finished()):
+            continue
+        if not batches:
+            rate = encoder and encoder.sample_rate
+            batches = Batches(blocks.load_corpus(data, run.dataset, rate))
+        if run.model in _PAPERS:
+            _train_papers(batches, run, block.recipe(recipe), wanted - done.keys())
+        else:
+            _train_default(batches, run, block.recipe(recipe), encoder)

@@ -370,12 +370,16 @@ for name, own in (("voices", range(19, 25)), ("scenes", range(32, 42))):
 # Single folds of the small tasks move by several points with the seed. These ask whether the time
 # that is left is better spent on more networks or on more steps.
 SPENDING = {
-    "spending": {
-        "one network": {},
-        "three networks": {"training": {"members": 3}},
-        "three short ones": {"training": {"members": 3, "steps": 400}},
-        "a higher rate": {"training": {"learning_rate": 0.025}},
-    }
+    "one network": {},
+    "three short ones": {"training": {"members": 3, "steps": 400}},
+    "a higher rate": {"training": {"learning_rate": 0.025}},
 }
-ROUNDS["voices_spending"] = Round(VOICES, SPENDING, {"fsdd_small": (range(17, 19), 4)})
-ROUNDS["scenes_spending"] = Round(SCENES, SPENDING, {"esc10_small": (range(29, 32), 4)})
+ROUNDS["scenes_spending"] = Round(
+    SCENES, {"spending": SPENDING}, {"esc10_small": (range(29, 32), 3)}
+)
+# Only short clips leave the time for three whole networks.
+ROUNDS["voices_spending"] = Round(
+    VOICES,
+    {"spending": SPENDING | {"three networks": {"training": {"members": 3}}}},
+    {"fsdd_small": (range(17, 19), 4)},
+)

@@ -183,7 +183,7 @@ def build_network(
             loss = keras.losses.CategoricalCrossentropy(label_smoothing=_LABEL_SMOOTHING)
     usual = Muon() if compact else keras.optimizers.Adam(1e-3, epsilon=1e-7)
     optimizer = optimizer or (
-        OPTIMIZERS[model]() if isinstance(model, str) and model in HEADS else usual
+        OPTIMIZERS[model](x.shape[-1]) if isinstance(model, str) and model in HEADS else usual
     )
     config = optimizer.get_config() | ({"learning_rate": learning_rate} if learning_rate else {})
     network = keras.Model(inputs, outputs, name="network")

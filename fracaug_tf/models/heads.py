@@ -24,6 +24,7 @@ def edaudio_head(num_classes: int, input_shape: tuple[int]) -> keras.Model:
 
 # A head is not compiled with these, or the trained model would store them.
 OPTIMIZERS = {
-    "linear_head": lambda: Muon(1e-3),
-    "edaudio_head": lambda: keras.optimizers.Adam(5e-4),
+    # Adam moves every weight alike, so a score moves in proportion to the width.
+    "linear_head": lambda width: Muon(0.5 / width),
+    "edaudio_head": lambda _: keras.optimizers.Adam(5e-4),
 }

@@ -50,6 +50,11 @@ def _mask(**settings: Any) -> dict[str, Any]:
 
 _PAPER_WARP = _warp(alpha=PAPER_ALPHAS["fractional_mel"], num_alphas=5)
 _PAPER_MASK = _mask(alpha=PAPER_ALPHAS["fractional_mask"], num_alphas=5)
+_MOVES = [
+    {"mel_warp": {"alpha": [-0.05, 0.05]}},
+    {"mel_tempo": {"rate": [0.75, 1.3], "wander_octaves": 0.6}},
+    {"mel_shift": {"fraction": [-0.1, 0.3], "into_padding": True}},
+]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "none": {"stages": []},
@@ -57,9 +62,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "recommended": {
         "clean_share": 0.1,
         "stages": [
-            {"mel_warp": {"alpha": [-0.05, 0.05]}},
-            {"mel_tempo": {"rate": [0.75, 1.3], "wander_octaves": 0.6}},
-            {"mel_shift": {"fraction": [-0.1, 0.3], "into_padding": True}},
+            *_MOVES,
             {"mel_mix_style": {"share": [0, 0.8], "probability": 0.5}},
             {"mel_equalizer": {"gain_db": [-8, 8]}},
             {"mel_noise": {"snr_db": [10, 50], "tilt_db": [-25, 25], "probability": 0.6}},
@@ -100,6 +103,8 @@ PRESETS: dict[str, dict[str, Any]] = {
             }
         ],
     },
+    # Whisper has heard noise and microphones enough, and loses by the other stages.
+    "pretrained": {"stages": _MOVES},
     # For encoders that take waveforms: the nearest to what `recommended` does.
     "waveform": {
         "stages": [

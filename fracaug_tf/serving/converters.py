@@ -14,6 +14,7 @@ import tensorflow as tf
 from fracaug_tf.layers import AudioLayer
 from fracaug_tf.layers.core import tracing
 from fracaug_tf.models.compact import MeanAndDeviation, RelativeLevels
+from fracaug_tf.models.encoders.whisper import WhisperEncoder
 from fracaug_tf.models.identity import layers_in
 
 INPUT, OUTPUT = "audio", "probabilities"
@@ -47,13 +48,16 @@ def _guesses(content: bytes, clips: np.ndarray) -> np.ndarray:
     return np.array([run(**{INPUT: clip[None]})[OUTPUT].argmax() for clip in clips])
 
 
-def _with_int8_network(
-    converter: Any, model: keras.Model, ops: list[str], clips: np.ndarray
-) -> bytes:
-    floats = converter.convert()
+def _float_names(model: keras.Model) -> re.Pattern:
     names = [re.escape(x.name) for x in layers_in(model) if isinstance(x, _FLOAT_LAYERS)]
     # Some Keras releases add a number to each layer's scope.
-    in_float = re.compile(f"([^;]*/)?({'|'.join(names)})(_[0-9]+)?/")
+    return re.compile(f"([^;]*/)?({'|'.join(names)})(_[0-9]+)?/")
+
+
+def _calibrated(
+    converter: Any, floats: bytes, in_float: re.Pattern, ops: list[str], clips: np.ndarray
+) -> bytes:
+    """Weights and activations in int8, each activation over the range that `clips` give it."""
     # An op goes by its own name, or by those of the ops that were fused into it.
     fused = (x["name"] for x in tf.lite.Interpreter(model_content=floats).get_tensor_details())
     kept = list(filter(in_float.match, (*ops, *fused)))
@@ -63,9 +67,47 @@ def _with_int8_network(
     options = tf.lite.experimental.QuantizationDebugOptions(
         denylisted_nodes=kept, denylisted_ops=_FLOAT_OPS
     )
-    content = tf.lite.experimental.QuantizationDebugger(
+    return tf.lite.experimental.QuantizationDebugger(
         converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
     ).get_nondebug_quantized_model()
+
+
+def _with_int8_products(floats: bytes, in_float: re.Pattern) -> bytes:
+    """Dense weights in int8. LiteRT then scales each row of their inputs to int8 as it runs.
+
+    The converter can do this only to every product at once, and so to the features too.
+    """
+    from tensorflow.lite.python import schema_py_generated as schema
+    from tensorflow.lite.tools import flatbuffer_utils
+
+    model = flatbuffer_utils.read_model_from_bytearray(floats)
+    tensors = model.subgraphs[0].tensors
+    for op in model.subgraphs[0].operators:
+        if op.builtinOptionsType != schema.BuiltinOptions.FullyConnectedOptions:
+            continue
+        weights, buffer = tensors[op.inputs[1]], model.buffers[tensors[op.inputs[1]].buffer]
+        is_float = weights.type == schema.TensorType.FLOAT32 and buffer.data is not None
+        if is_float and not in_float.match(tensors[op.outputs[0]].name.decode()):
+            values = np.frombuffer(buffer.data, np.float32).reshape(weights.shape)
+            scale = np.maximum(np.abs(values).max(axis=1), 1e-12) / 127
+            buffer.data = np.round(values / scale[:, None]).astype(np.int8).ravel().view(np.uint8)
+            weights.type = schema.TensorType.INT8
+            weights.quantization = schema.QuantizationParametersT()
+            weights.quantization.scale = scale
+            weights.quantization.zeroPoint = np.zeros(len(scale), np.int64)
+            op.builtinOptions.asymmetricQuantizeInputs = True
+    return flatbuffer_utils.convert_object_to_bytearray(model)
+
+
+def _with_int8_network(
+    converter: Any, model: keras.Model, ops: list[str], clips: np.ndarray
+) -> bytes:
+    floats, in_float = converter.convert(), _float_names(model)
+    # A transformer's few huge activations leave the others no room in one range.
+    if any(isinstance(layer, WhisperEncoder) for layer in layers_in(model)):
+        content = _with_int8_products(floats, in_float)
+    else:
+        content = _calibrated(converter, floats, in_float, ops, clips)
     if (same := np.mean(_guesses(content, clips) == _guesses(floats, clips))) < _LEAST_AGREEMENT:
         raise ValueError(
             f"In int8 this model keeps its answer for only {same:.0%} of the given clips. Give "

@@ -42,7 +42,7 @@ def require_positive(**counts: int | None) -> None:
 
 
 def usual_recipe(encoder: Encoder | None) -> str:
-    return "waveform" if encoder and not encoder.features else "recommended"
+    return "recommended" if not encoder else "pretrained" if encoder.features else "waveform"
 
 
 @dataclass(frozen=True)

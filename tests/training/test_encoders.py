@@ -161,7 +161,7 @@ def test_whisper_matches_the_reference_and_trains_predicts_and_exports(tones, tm
     layers = fa.load_recipe({"features": encoder.features | {"range_db": 80}, "stages": []})
     mel = layers.build(sample_rate=16000)(audio[None])[:, :-1]
     np.testing.assert_allclose(mel[0], 40 * (reference["features"] - 1), atol=0.01)
-    states = encoder.states(reference["features"][None])
+    states = encoder.states(reference["features"][None])[1:]
     np.testing.assert_allclose(np.stack(states), reference["states"], atol=2e-3, rtol=1e-3)
 
     recipe = {"copies": 1, "stages": ["fractional_mel"]}
@@ -178,4 +178,10 @@ def test_whisper_matches_the_reference_and_trains_predicts_and_exports(tones, tm
 
     found = Interpreter(str(tmp_path / "m.tflite")).get_signature_runner()(audio=audio[None, :8000])
     np.testing.assert_allclose(found["probabilities"], model(audio[None, :8000]), atol=1e-3)
+    fa.export(model, tmp_path / "int8.tflite", int8=tones)
+    small = Interpreter(str(tmp_path / "int8.tflite")).get_signature_runner()
+    np.testing.assert_allclose(
+        small(audio=audio[None, :8000])["probabilities"], found["probabilities"], atol=0.05
+    )
+    assert (tmp_path / "int8.tflite").stat().st_size < (tmp_path / "m.tflite").stat().st_size / 2.5
     assert json.loads((tmp_path / "run/metrics.json").read_text())["model"] == "linear_head"

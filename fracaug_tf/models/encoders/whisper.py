@@ -10,7 +10,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from fracaug_tf.models.compact import MeanAndDeviation
 from fracaug_tf.models.encoders.base import Encoder
 from fracaug_tf.storage import file_fingerprint
 
@@ -19,6 +18,8 @@ FILES = ("config.json", "model.safetensors")
 _POSITIONS, _RANGE_DB = 1500, 80.0
 # Every clip's peak is moved here, about where that of close speech lies.
 _PEAK_DB = 10.0
+# A frame counts by its height above this depth under the peak, so padding does not.
+_HEARD_DB = 50.0
 
 
 def _shapes(size: int, depth: int, num_mels: int) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -40,18 +41,23 @@ def _gelu(x: Any) -> Any:
     return 0.5 * x * (1 + ops.erf(x / math.sqrt(2)))
 
 
+def _summary(state: Any, weights: Any) -> Any:
+    """The mean and deviation of `(batch, frames, size)`, under `(batch, 1, frames)` weights."""
+    mean = ops.matmul(weights, state)
+    deviation = ops.sqrt(ops.matmul(weights, ops.square(state - mean)) + 1e-4)
+    return ops.concatenate([mean, deviation], axis=-1)[:, 0]
+
+
 @keras.saving.register_keras_serializable("fracaug_tf")
 class WhisperEncoder(Encoder):
-    """Log-Mel in decibels to the mean and deviation over time of every block's output."""
+    """Log-Mel in decibels to the mean and deviation over the sound of every stage's output."""
 
     sample_rate, longest_seconds = 16000, 30.0
 
     def __init__(self, size: int, depth: int, heads: int, num_mels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.size, self.depth, self.heads, self.num_mels = size, depth, heads, num_mels
-        self.width, self.cost = 2 * depth * size, depth * size**2 / (4 * 384**2)
-        self.summary = MeanAndDeviation(dtype="float32")
-        self.summary.built = True
+        self.width, self.cost = 2 * (depth + 1) * size, depth * size**2 / (4 * 384**2)
         self.parts = {
             name: self.add_weight(shape=shape, initializer="zeros", trainable=False, name=name)
             for name, shape in _shapes(size, depth, num_mels)
@@ -85,13 +91,13 @@ class WhisperEncoder(Encoder):
         return self._dense(ops.reshape(mixed, (-1, self.size)), f"{name}.out_proj")
 
     def states(self, features: Any) -> list[Any]:
-        """Each block's `(batch, frames / 2, size)` output, from features on Whisper's own scale."""
+        """The convolutions' and each block's `(batch, frames / 2, size)`, from Whisper's input."""
         x = features
         for name, stride in (("conv1", 1), ("conv2", 2)):
             padded = ops.pad(x, ((0, 0), (1, 1), (0, 0)))
             x = ops.conv(padded, self.parts[f"{name}.weight"], stride, data_format="channels_last")
             x = _gelu(x + self.parts[f"{name}.bias"])
-        frames, states = ops.shape(x)[1], []
+        frames, states = ops.shape(x)[1], [x]
         x = x + ops.transpose(self.parts["embed_positions.weight"][:, :frames])
         # One tall product is quicker than one for each clip.
         x = ops.reshape(x, (-1, self.size))
@@ -109,7 +115,9 @@ class WhisperEncoder(Encoder):
         mel = mel[:, :-1]
         below = ops.maximum(mel - ops.max(mel, axis=(1, 2), keepdims=True), -_RANGE_DB)
         states = self.states((below + _PEAK_DB) / 40 + 1)
-        return ops.concatenate([self.summary(state) for state in states], axis=-1)
+        weights = ops.relu(ops.max(below[:, ::2], axis=2) + _HEARD_DB)[:, None] + 1e-6
+        weights = weights / ops.sum(weights, axis=2, keepdims=True)
+        return ops.concatenate([_summary(state, weights) for state in states], axis=-1)
 
     def get_config(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "size", "depth", "heads", "num_mels")}

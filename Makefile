@@ -49,7 +49,7 @@ test-install: .venv/.dev
 	$(BIN)/python -m pytest -q -m install
 
 bench: .venv-bench/.ready
-	.venv-bench/bin/python -m benchmarks.speed
+	.venv-bench/bin/python -m benchmarks.speed $(ROWS)
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.make_gallery

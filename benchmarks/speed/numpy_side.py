@@ -1,22 +1,19 @@
 """The single-threaded peers. One process runs on each core, and their rates are added."""
 
 import functools
+import os
 import random
-import tempfile
 import warnings
-from pathlib import Path
 
 import librosa
 import numpy as np
 import scipy.ndimage
-import soundfile
 from differint import differint
 
-from benchmarks.speed import cases
+from benchmarks.speed import cases, effects
 from benchmarks.speed.cases import PAPER_RATE, RATE
 
 warnings.simplefilter("ignore")
-_scratch = tempfile.TemporaryDirectory()
 
 
 @functools.cache
@@ -45,98 +42,19 @@ def power_of(audio):
     return np.abs(librosa.stft(audio, n_fft=1024, hop_length=256).T) ** 2
 
 
-def _folder(name, recordings):
-    (folder := Path(_scratch.name, name)).mkdir(exist_ok=True)
-    for number, recording in enumerate(recordings):
-        soundfile.write(folder / f"{number}.wav", recording, RATE)
-    return folder
-
-
-def _audiomentations(name, seconds):
-    import audiomentations as am
-
-    match name:
-        case "pitch_shift":
-            return am.PitchShift(-2, 2, p=1)
-        case "time_stretch":
-            return am.TimeStretch(0.8, 1.2, p=1)
-        case "speed":
-            return am.Resample(round(RATE / 1.2), round(RATE / 0.8), p=1)
-        case "frequency_mask":
-            return am.BandStopFilter(p=1)
-        case "background_noise" | "speaker_insertion":
-            return am.AddBackgroundNoise(_folder("noise", cases.noises()), p=1)
-        case "colored_noise":
-            return am.AddColorNoise(p=1)
-        case "impulse_response":
-            return am.ApplyImpulseResponse(_folder("rooms", cases.rooms()), p=1)
-        case "equalizer":
-            return am.SevenBandParametricEQ(p=1)
-        case "segment_swap" | "segment_removal":
-            return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
-        case "repeat":  # Its crossfade fails on some draws.
-            parts = {"min_part_duration": 0.025 * seconds, "max_part_duration": 0.12 * seconds}
-            return am.RepeatPart(**parts, crossfade_duration=0, p=1)
-        case "low_pass":
-            return am.LowPassFilter(min_rolloff=24, max_rolloff=24, p=1)
-        case "band_pass":
-            return am.BandPassFilter(min_rolloff=12, max_rolloff=12, p=1)
-        case "codec":
-            return am.Mp3Compression(8, 48, p=1)
-        case "aliasing":
-            return am.Aliasing(4000, 10666, p=1)
-        case "crop":
-            return am.AdjustDuration(duration_seconds=seconds / 2, p=1)
-        case "short_noises" | "clicks":
-            size = 4800 if name == "short_noises" else 80
-            return am.AddShortNoises(_folder(name, [x[:size] for x in cases.noises()]), p=1)
-        case "chain":
-            parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
-            chain = am.Compose([_audiomentations(part, seconds) for part in parts])
-            bank = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=128).T.copy()
-            return lambda audio, rate: log_mel(power_of(chain(audio, rate)), bank)
-    return {
-        "gain": am.Gain,
-        "shift": am.Shift,
-        "time_mask": am.TimeMask,
-        "time_reverse": am.Reverse,
-        "volume": am.GainTransition,
-        "drift": am.GainTransition,
-        "peak": am.PeakingFilter,
-        "air_absorption": am.AirAbsorption,
-        "reverb": am.RoomSimulator,
-        "compression": am.Limiter,
-        "loudness": am.LoudnessNormalization,
-        "saturation": am.TanhDistortion,
-        "clipping": am.ClippingDistortion,
-        "quantization": am.BitCrush,
-        "normalize": am.Normalize,
-        "polarity": am.PolarityInversion,
-        "trim": am.Trim,
-    }[name](p=1)
-
-
-def _praat(name):
-    from parselmouth import Sound
-    from parselmouth.praat import call
-
-    command = {
-        "pitch_shift": ("Change gender", 75, 600, 1.0, 150, 1.0, 1.0),
-        "time_stretch": ("Lengthen (overlap-add)", 75, 600, 1.1),
-    }.get(name, ("Filter (stop Hann band)", 500, 1500, 100))
-    return lambda audio: call(Sound(audio.astype(float), RATE), *command)
-
-
 def mel_gain(mel):
     return mel + (random.uniform(-15, 15) + _curve(-7, 7, 4, len(mel)))[:, None]
 
 
-def mel_background(mel):
-    nepers = np.float32(np.log(10) / 10)
-    power = np.exp(mel * nepers)
-    other = power[::-1]  # Stands for a batch mate, whose power is needed anyway.
-    factor = np.float32(10 ** -random.uniform(0.5, 2.5)) * (level := power.mean()) / level
-    return np.log(power + factor * other) / nepers
+def mel_background(batch):
+    powers = list(map(_power, batch))
+    levels, mixed = [power.mean() for power in powers], np.empty_like(batch)
+    for row, power in enumerate(powers):
+        factor = np.float32(10 ** -random.uniform(0.5, 2.5)) * levels[row] / levels[row - 1]
+        np.multiply(
+            np.log(power + factor * powers[row - 1]), 10 / np.log(10), mixed[row], dtype="f"
+        )
+    return mixed
 
 
 def _curve(low, high, points, size):
@@ -165,24 +83,58 @@ def mel_noise(mel, draw=np.random.default_rng(0)):  # noqa: B008
     return 10 * np.log10(power + noise * (random.uniform(0, 0.1) * power.mean() / noise.mean()))
 
 
-def mel_mix_style(mel):
-    colour = 10 * np.log10(_power(mel).mean(axis=0))
-    return mel + random.random() * (colour[::-1] - colour)  # The mate's colour is needed anyway.
+def mel_mix_style(batch):
+    colours = np.array([10 * np.log10(_power(mel).mean(axis=0)) for mel in batch])
+    shares = np.float32(np.random.random((len(batch), 1)))
+    return batch + (shares * (np.roll(colours, 1, axis=0) - colours))[:, None]
+
+
+def _features(name, who):
+    if who == "asrfront":
+        from asrfront import whisper
+
+        return functools.partial(whisper.log_mel, pad_or_trim=False)
+    if who == "audioflux":
+        import audioflux
+        from audioflux.type import SpectralFilterBankScaleType
+
+        scale = SpectralFilterBankScaleType.MEL
+        bank = audioflux.BFT(128, 10, PAPER_RATE, 0.0, slide_length=256, scale_type=scale)
+        return lambda x: 10 * np.log10(np.maximum(bank.bft(np.pad(x, 512), result_type=1), 1e-10))
+    if name == "features":
+        return lambda audio: log_mel(power_of(audio), bank_pool()[2])
+    bank = librosa.filters.mel(sr=RATE, n_fft=400, n_mels=80)
+    stft = functools.partial(librosa.stft, n_fft=400, hop_length=160, pad_mode="reflect")
+    return lambda audio: librosa.power_to_db(bank @ np.abs(stft(audio)) ** 2)
+
+
+def _chain(seconds):
+    parts = ("pitch_shift", "time_stretch", "background_noise", "frequency_mask")
+    steps = [one_clip(part, "audiomentations", seconds) for part in parts]
+    bank = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=128).T.copy()
+    return lambda x: log_mel(power_of(functools.reduce(lambda y, step: step(y), steps, x)), bank)
 
 
 def one_clip(name, who, seconds=10):
+    if name == "chain":
+        return _chain(seconds)
     if who == "audiomentations":
-        transform = _audiomentations(name, seconds)
-        # A reversed view is not yet a result.
-        return lambda audio: np.ascontiguousarray(transform(audio, RATE))
-    if who == "Praat":
-        return _praat(name)
+        return functools.partial(effects.audiomentations(name, seconds), sample_rate=RATE)
+    if who == "torchaudio":
+        from benchmarks.speed import torch_side
+
+        transform = torch_side.transform(name)
+        return lambda clip: transform(torch_side.torch.from_numpy(clip)).numpy()
+    if name in ("features", "whisper"):
+        return _features(name, who)
+    if who != "NumPy":
+        return getattr(effects, who.lower())(name)
     pool = bank_pool()
     return {
-        "features": lambda audio: log_mel(power_of(audio), pool[2]),
         "cached": lambda power: mask(log_mel(power, random.choice(pool)), random.uniform(0, 0.1)),
         "vtlp": lambda power: log_mel(power, random.choice(pool)),
         "fractional_mask": lambda mel: mask(mel, random.uniform(0, 0.1)),
+        "channels": lambda audio: np.stack([audio[:, 1], audio[:, 0]], axis=1),
         "mel_gain": mel_gain,
         "mel_background": mel_background,
         "mel_tempo": mel_tempo,
@@ -195,7 +147,26 @@ def one_clip(name, who, seconds=10):
     }[name]
 
 
-def prepare(name, who, batch, seconds):
-    work = one_clip(name, who, seconds)
-    clips = cases.make_input(name, batch, seconds) if seconds else cases.mixed_lengths(name)[:20]
-    return lambda: [work(clip) for clip in clips], len(clips)
+def _as_batch(function, samples, batch):
+    """The clips' results in one array, as ours are. A waveform is padded or cut to its row."""
+    rows = None
+    for row, result in enumerate(map(function, batch)):
+        # A transposed result keeps its order, which is the quicker copy.
+        result = result.T if result.flags.f_contiguous else result
+        if rows is None:
+            size = (samples or len(batch[0]),) if result.ndim == 1 else result.shape
+            rows = np.empty((len(batch), *size), np.float32)
+        size = min(len(result), rows.shape[1])
+        rows[row, :size], rows[row, size:] = result[:size], 0
+    return rows
+
+
+def prepare(work):
+    function = one_clip(work.name, work.who, work.seconds)
+    if not work.batch:  # A reversed view is not yet a result.
+        alone = np.ascontiguousarray if work.name == "time_reverse" else np.asarray
+        return cases.in_turn(lambda clip: alone(function(clip)), cases.inputs(work), work)
+    samples = round(work.seconds * RATE / 2) if work.name == "crop" else None
+    whole = work.who == "SoX" or work.name in cases.MIXERS
+    batched = function if whole else functools.partial(_as_batch, function, samples)
+    return cases.in_turn(batched, cases.inputs(work, share=1 / os.cpu_count()), work)

@@ -3,10 +3,7 @@
 import re
 from pathlib import Path
 
-from benchmarks.speed.cases import BACKENDS, CASES, EXTRAS
-
-INTERFACES = ("eager", "model", "tf.data")
-OURS = (*INTERFACES, "mixed lengths")
+from benchmarks.speed.cases import BACKENDS, CASES, COPY, EXTRAS, INTERFACES
 
 
 def table(header, rows):
@@ -27,62 +24,60 @@ def _rate(result):
     return f"{float(format(result['rate'], '.3g')):,.0f}"
 
 
-def _best(results, keep):
-    return max((result for result in results if keep(result["who"])), key=lambda r: r["rate"])
+def _first_call(result):
+    return f"{result['first_call']:.1f} s, {max(result['megabytes'], 0):.0f} MB"
 
 
-def _goals(races):
+def _peers(results):
+    """Each library's best result, fastest first."""
+    best = {}
+    for result in sorted(results, key=lambda result: -result["rate"]):
+        if result["who"] not in (*INTERFACES, COPY):
+            best.setdefault(result["who"].split(",")[0], result)
+    return best
+
+
+def _listed(peers):
+    return "; ".join(f"{who} {_rate(result)}" for who, result in peers.items())
+
+
+def _ratio(results):
+    """Of our eager call, which comes first, to the fastest peer."""
+    rates = [peer["rate"] for peer in _peers(results).values()]
+    return f"{results[0]['rate'] / rates[0]:.2f}" if rates else ""
+
+
+def _layers(races):
     rows = []
-    for name, results in races.items():
-        case, ours = CASES[name], _best(results, lambda who: who in OURS)
-        peers = {who: _best(results, who.__eq__) for who in case.peers}
-        rival = peers.get(case.judged_by) or _best(results, lambda who: who not in OURS)
-        ratio = ours["rate"] / rival["rate"]
-        goal = (
-            ""
-            if case.goal is None
-            else f"{case.goal:g}, {'met' if ratio >= case.goal else '**missed**'}"
-        )
-        others = "; ".join(f"{who} {_rate(result)}" for who, result in peers.items())
-        rows.append([case.title, _rate(ours), others, f"{ratio:.2f}", goal])
-    return table(["Work", "Ours", "Peers", "Ratio", "Goal"], rows)
-
-
-def _interfaces(races):
-    rows = []
-    for name, results in races.items():
-        usual = {r["who"]: r for r in results if r["who"] in OURS and r["batch"] == 32}
-        eager, peer = usual["eager"], _best(results, lambda who: who not in OURS)
-        costs = [f"{r['first_call']:.2f} s, {max(r['megabytes'], 0):.0f} MB" for r in (eager, peer)]
-        rows.append([f"`{name}`", *(_rate(usual[who]) for who in INTERFACES), *costs])
-    return table(
-        ["Work", "Eager", "In a model", "tf.data", "Our first call", "Peer's first call"], rows
-    )
+    for race in races:
+        batched, alone = ([r for r in race if bool(r["batch"]) == own] for own in (True, False))
+        shown = _peers(batched) | {r["who"]: r for r in batched if r["who"] == COPY}
+        ours = map(_rate, batched[: len(INTERFACES)])
+        ratios = _ratio(batched), _ratio(alone)
+        title = CASES[race[0]["name"]].title
+        rows.append([title, *ours, _listed(shown), *ratios, _first_call(race[0])])
+    ours = ["Eager", "In a model", "tf.data"]
+    return table(["Work", *ours, "Peers", "Ratio", "One clip", "First call"], rows)
 
 
 def _sizes(races):
     rows = []
-    for results in races:
-        ours, peer = (_best(results, lambda w, o=o: (w in OURS) == o) for o in (True, False))
-        shape = (
-            f"{ours['batch']} x {ours['seconds']} s"
-            if ours["seconds"]
-            else "200 lengths, 1 to 10 s"
-        )
-        cost = f"{ours['first_call']:.2f} s, {max(ours['megabytes'], 0):.0f} MB"
-        ratio = f"{ours['rate'] / peer['rate']:.2f}"
+    for race in races:
+        ours = race[0]
+        shape = f"{ours['batch']} x {ours['seconds']} s" if ours["seconds"] else "200 lengths"
+        fastest = _listed(dict(list(_peers(race).items())[:2]))
         rows.append(
-            [f"`{ours['name']}`", shape, _rate(ours), f"{peer['who']} {_rate(peer)}", ratio, cost]
+            [f"`{ours['name']}`", shape, _rate(ours), fastest, _ratio(race), _first_call(ours)]
         )
-    return table(["Work", "Batch", "Eager call", "Fastest peer", "Ratio", "First call"], rows)
+    return table(["Work", "Input", "Eager", "Fastest peers", "Ratio", "First call"], rows)
 
 
-def _extremes(races):
-    rows = []
-    for pairs in races:
-        cells = [(_rate(ours), f"{ours['rate'] / peer['rate']:.2f}") for ours, peer in pairs]
-        rows.append([CASES[pairs[0][0]["name"]].title, *cells[0], *cells[1]])
-    return table(["Work", "8 x 1 s", "Ratio", "8 x 60 s", "Ratio"], rows)
+def _quality(results):
+    rows = {}
+    for result in results:
+        rows.setdefault(CASES[result["name"]].title, []).append(f"{result['distance']:.1f} dB")
+    header = ["Work", "Ours", *CASES["pitch_shift"].peers]
+    return table(header, [[title, *row] for title, row in rows.items()])
 
 
 def _extras(races):
@@ -102,12 +97,22 @@ def _growth(races):
     return table(["Work", "Usual", "Ten times as long", "Ten times the batch"], rows)
 
 
-def _relative(results, titles):
+def _skipping(results):
+    titles = ("Pitch shift", "At probability 0.1", "`OneOf` five of them", "`Compose` of the five")
     rows = [
-        [t, _rate(r), f"{r['rate'] / results[0]['rate']:.2f}"]
-        for t, r in zip(titles, results, strict=True)
+        [title, _rate(r), f"{r['rate'] / results[0]['rate']:.2f}"]
+        for title, r in zip(titles, results, strict=True)
     ]
     return table(["Work", "Clips/s", "Relative"], rows)
+
+
+def _fit(races):
+    rows = [
+        [f"{alone['seconds']} s", f"{1000 * alone['batch'] / alone['rate']:.1f} ms"]
+        + [f"{alone['rate'] / result['rate'] - 1:+.0%}" for result in fed]
+        for alone, *fed in races
+    ]
+    return table(["Clips", "Step on finished batches", "Fed `none`", "Fed `recommended`"], rows)
 
 
 def _commands(results, with_peers=True):
@@ -131,35 +136,22 @@ def _commands(results, with_peers=True):
     return table(header, [row[: len(header)] for row in rows])
 
 
-def _by_processor(results, make_table):
-    """Rates from different machines never share a table."""
-    groups = {}
-    for name, race in results["layers"].items():
-        groups.setdefault(results["processors"][name], {})[name] = race
-    parts = (f"On an {processor}:\n\n{make_table(races)}" for processor, races in groups.items())
-    return "\n\n".join(parts)
+_PARTS = {
+    "sizes": _sizes,
+    "quality": _quality,
+    "extras": _extras,
+    "growth": _growth,
+    "skipping": _skipping,
+    "fit": _fit,
+    "commands": _commands,
+    **dict.fromkeys(("shards", "serving"), lambda results: _commands(results, with_peers=False)),
+}
+
+
+def one(name, results):
+    return _PARTS[name](results) if name in _PARTS else _layers([results])
 
 
 def tables(results):
-    skipping = [
-        "Pitch shift",
-        "The same at probability 0.1",
-        "`OneOf` five pitch shifts",
-        "`Compose` of the five",
-    ]
-    fitting = ["The CNN on finished batches in memory", "Fed with `none`", "Fed with `fractional`"]
-    parts = {
-        "sizes": _sizes(results["sizes"]),
-        "extremes": _extremes(results["extremes"]),
-        "extras": _extras(results["extras"]),
-        "growth": _growth(results["growth"]),
-        "skipping": _relative(results["skipping"], skipping),
-        "fit": _relative(results["fit"], fitting),
-        "commands": _commands(results["commands"] + results["shards"]),
-        "serving": _commands(results["serving"], with_peers=False),
-    }
-    return {
-        "machine": results["machine"],
-        "goals": _by_processor(results, _goals),
-        "interfaces": _by_processor(results, _interfaces),
-    } | {name: f"On an {results['processors'][name]}:\n\n{part}" for name, part in parts.items()}
+    whole = {"machine": results["machine"], "layers": _layers(results[name] for name in CASES)}
+    return whole | {name: one(name, results[name]) for name in _PARTS}

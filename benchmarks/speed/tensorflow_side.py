@@ -1,7 +1,6 @@
 """Our layers through each interface, and the peers that run on TensorFlow."""
 
 import functools
-import itertools
 import warnings
 
 import keras
@@ -13,14 +12,13 @@ from benchmarks.speed import cases
 from benchmarks.speed.cases import PAPER_RATE, RATE
 from fracaug_tf.layers.mel_levels import MelLevelLayer
 from fracaug_tf.training.batches import Batches
-from fracaug_tf.training.plan import Plan, Schedule
+from fracaug_tf.training.plan import Plan
 from fracaug_tf.training.run import new_network
 
 warnings.simplefilter("ignore")
 
 # Peers change the whole clip, so ours do too, rather than their default half of it.
 WHOLE = {"interval_seconds": None}
-PAPERS = Schedule("paper_cnn")
 
 
 @functools.cache
@@ -36,8 +34,10 @@ def _fractional():
 def make_layer(name, seconds, **settings):
     match name:
         case "features":
-            frames = (1 + round(seconds * PAPER_RATE) // 256) // 2 // 4 * 4
-            return fa.Compose([fa.Spectrogram(1024, 256, frames or None), *_fractional()])
+            return fa.Compose([fa.Spectrogram(1024, 256), *_fractional()])
+        case "whisper":
+            mel = fa.Mel(RATE, 80, mel_scale="slaney", norm="slaney", range_db=80)
+            return fa.Compose([fa.Spectrogram(400, 160, padding="reflect"), mel])
         case "cached":
             return fa.Compose(_fractional())
         case "chain":
@@ -86,30 +86,35 @@ def make_layer(name, seconds, **settings):
     return layer_class(**{"probability": 1} | settings)
 
 
-def _ours(name, interface, batch, seconds):
-    layer, like = make_layer(name, seconds), name if name in cases.CASES else "pitch_shift"
-    if interface == "mixed lengths":
-        clips = itertools.cycle([tf.constant(clip) for clip in cases.mixed_lengths(like)])
-        return lambda: [layer.augment(next(clips), 0) for _ in range(200)], 200
-    inputs = tf.constant(cases.make_input(like, batch, seconds))
+def _with_fields(audio, layer, work):
+    fields, count = {"audio": audio}, len(audio)
     if layer.extra_fields:
-        inputs = {"audio": inputs, "labels": tf.range(batch) % 2, "speakers": tf.range(batch) % 4}
-    if interface == "targets":
-        inputs = {"audio": inputs, "targets": -inputs}
-    if interface == "frame_labels":
-        inputs = {"audio": inputs, "frame_labels": tf.ones([batch, round(50 * seconds), 10])}
-    if interface in ("eager", *cases.EXTRAS):
-        seed = tf.constant([0, 0], tf.int64)
-        strength = tf.constant(0.5) if interface == "strength" else None
-        return lambda: layer.augment(inputs, seed, strength), batch
-    if interface == "tf.data":
-        dataset = fa.augment_dataset(tf.data.Dataset.from_tensors(inputs).repeat(), layer)
-        batches = iter(dataset)
-        return lambda: [next(batches) for _ in range(4)], 4 * batch
-    symbols = tf.nest.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), inputs)
-    model = keras.Model(symbols, layer(symbols))
-    step = tf.function(lambda x: model(x, training=True))
-    return lambda: step(inputs), batch
+        numbers = tf.range(count) if work.batch else tf.constant(0)
+        fields |= {"labels": numbers % 2, "speakers": numbers % 4}
+    if work.who == "targets":
+        fields["targets"] = -audio
+    if work.who == "frame_labels":
+        fields["frame_labels"] = tf.ones([count, round(50 * work.seconds), 10])
+    return fields if len(fields) > 1 else audio
+
+
+def _ours(work):
+    layer = make_layer(work.name, work.seconds)
+    pool = cases.inputs(work, lambda audio: _with_fields(tf.constant(audio), layer, work))
+    if work.who == "tf.data":
+        parts = map(tf.data.Dataset.from_tensors, pool)
+        dataset = functools.reduce(tf.data.Dataset.concatenate, parts).cache().repeat()
+        batches = iter(fa.augment_dataset(dataset, layer))
+        return lambda: [next(batches) for _ in range(4)], 4 * work.batch
+    if work.who == "model":
+        symbols = tf.nest.map_structure(
+            lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), pool[0]
+        )
+        model = keras.Model(symbols, layer(symbols))
+        return cases.in_turn(tf.function(lambda x: model(x, training=True)), pool, work)
+    seed = tf.constant([0, 0], tf.int64)
+    strength = tf.constant(0.5) if work.who == "strength" else None
+    return cases.in_turn(lambda x: layer.augment(x, seed, strength), pool, work)
 
 
 def _tfio_masks(images):
@@ -123,45 +128,40 @@ def _tfio_masks(images):
     return tf.map_fn(mask, images, parallel_iterations=32)
 
 
-def _peer(name, who, batch, seconds):
-    inputs = tf.constant(cases.make_input(name, batch, seconds))
-    if who == cases.COPY:
-        # Negation is one threaded pass into a new buffer; tf.identity would share the old one.
-        return lambda: tf.negative(inputs), batch
-    if who == "tensorflow-io":
+def _peer(work):
+    if work.who == cases.COPY:
+        step = tf.negative  # One threaded pass into a new buffer; tf.identity would share the old.
+    elif work.who == "tensorflow-io":
         step = tf.function(_tfio_masks)
-    elif name == "features":
+    elif work.name == "features":
         mel = keras.layers.MelSpectrogram(1024, 256, sampling_rate=PAPER_RATE, num_mel_bins=128)
         step = tf.function(mel, jit_compile=True)
     else:
-        mixer = keras.layers.MixUp() if name == "mixup" else keras.layers.CutMix()
-        labels = tf.one_hot(np.arange(batch) % 2, 2)
+        mixer = keras.layers.MixUp() if work.name == "mixup" else keras.layers.CutMix()
+        labels = tf.one_hot(np.arange(work.batch) % 2, 2)
         # Its Beta draw does not compile under XLA.
         step = tf.function(lambda x: mixer({"images": x[..., None], "labels": labels}))
-    return lambda: tf.nest.flatten(step(inputs))[0][:1].numpy(), batch
+    return cases.in_turn(step, cases.inputs(work, tf.constant), work)
 
 
 @functools.cache
-def _training():
+def _training(seconds):
     """One network serves every feed, so that only the feed differs."""
-    corpus = fa.load_corpus(sample_rate=PAPER_RATE, seconds=3)
+    corpus = fa.load_corpus(sample_rate=8000 if seconds < 1 else PAPER_RATE, seconds=seconds)
     batches, split = Batches(corpus), corpus.split()
-    return batches, split, new_network(Plan(split, fa.load_recipe("fractional"), PAPERS), batches)
+    return batches, split, new_network(Plan(split, fa.load_recipe("none")), batches)
 
 
-def _fit(recipe):
-    batches, split, network = _training()
-    plan = Plan(split, fa.load_recipe(recipe.replace("alone", "none")), PAPERS)
+def _fit(work):
+    batches, split, network = _training(work.seconds)
+    plan = Plan(split, fa.load_recipe(work.who.replace("alone", "none")))
     dataset = batches.augmented(plan, plan.pipeline())
-    if recipe == "alone":
+    if work.who == "alone":
         dataset = dataset.take(12).cache().repeat()
-    return lambda: network.fit(dataset, steps_per_epoch=100, verbose=0, shuffle=False), 100 * 32
+    return lambda: network.fit(dataset, steps_per_epoch=30, verbose=0, shuffle=False), 30 * 32
 
 
-def prepare(name, who, batch, seconds):
-    """A function that does the work once, and the number of clips that it covers."""
-    if name == "fit":
-        return _fit(who)
-    if who in ("eager", "model", "tf.data", "mixed lengths", *cases.EXTRAS):
-        return _ours(name, who, batch, seconds)
-    return _peer(name, who, batch, seconds)
+def prepare(work):
+    if work.name == "fit":
+        return _fit(work)
+    return _ours(work) if work.who in (*cases.INTERFACES, *cases.EXTRAS) else _peer(work)

@@ -1,4 +1,4 @@
-"""The torchaudio peers."""
+"""torchaudio, on whole batches with its own threads. `numpy_side` also runs it clip by clip."""
 
 import torch
 from torchaudio import transforms
@@ -6,11 +6,18 @@ from torchaudio import transforms
 from benchmarks.speed import cases
 
 
-def prepare(name, who, batch, seconds):
-    inputs = torch.from_numpy(cases.make_input(name, batch, seconds))
-    if name == "features":
-        mel = transforms.MelSpectrogram(cases.PAPER_RATE, 1024, hop_length=256, n_mels=128)
-        module = torch.nn.Sequential(mel, transforms.AmplitudeToDB())
+def transform(name):
+    if name == "specaugment":
+        masks = transforms.SpecAugment(2, 13, 2, 7, iid_masks=True)
+        return torch.inference_mode()(lambda mel: masks(mel.unsqueeze(-3)).squeeze(-3))
+    if name == "whisper":
+        slaney = {"norm": "slaney", "mel_scale": "slaney"}
+        mel = transforms.MelSpectrogram(cases.RATE, 400, hop_length=160, n_mels=80, **slaney)
     else:
-        module, inputs = transforms.SpecAugment(2, 13, 2, 7, iid_masks=True), inputs[:, None]
-    return torch.inference_mode()(lambda: module(inputs)), batch
+        mel = transforms.MelSpectrogram(cases.PAPER_RATE, 1024, hop_length=256, n_mels=128)
+    decibels = transforms.AmplitudeToDB(top_db=80 if name == "whisper" else None)
+    return torch.inference_mode()(torch.nn.Sequential(mel, decibels))
+
+
+def prepare(work):
+    return cases.in_turn(transform(work.name), cases.inputs(work, torch.from_numpy), work)

@@ -8,10 +8,13 @@ import statistics
 import time
 from pathlib import Path
 
-from benchmarks.speed.cases import BACKENDS
+from benchmarks.speed.cases import BACKENDS, COPY, EXTRAS, INTERFACES
 
 ROUNDS, ROUND_SECONDS = 5, 0.12
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# The other "torchaudio" takes a clip at a time, in a process for each core.
+THREADED_TORCH = "torchaudio, threaded"
+_ON_TENSORFLOW = (*INTERFACES, *EXTRAS, COPY, "Keras", "tensorflow-io")
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
@@ -31,7 +34,7 @@ def _serve(module, pipe):
         except EOFError:  # The benchmark has ended.
             return
         if action == "prepare":
-            work, _ = jobs[key] = side.prepare(*key)
+            work, _ = jobs[key] = side.prepare(key)
             Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
             before, start = _megabytes("VmRSS"), time.perf_counter()
             work()
@@ -39,7 +42,7 @@ def _serve(module, pipe):
             pipe.send({"first_call": first, "megabytes": _megabytes("VmHWM") - before})
         elif action == "time":
             work, clips = jobs[key]
-            if key[1] == "tf.data":
+            if key.who == "tf.data":
                 work()  # Takes what was prefetched between rounds.
             calls, start = 0, time.perf_counter()
             while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
@@ -64,11 +67,13 @@ class Side:
         os.environ.update(before)
 
     def ask(self, action, key=None):
-        for pipe in self._pipes:
+        """One clip per call is work for one process."""
+        pipes = self._pipes[:1] if key and not key.batch else self._pipes
+        for pipe in pipes:
             pipe.send((action, key))
-        if not all(pipe.poll(600) for pipe in self._pipes):
+        if not all(pipe.poll(600) for pipe in pipes):
             raise TimeoutError(key)
-        return [pipe.recv() for pipe in self._pipes]
+        return [pipe.recv() for pipe in pipes]
 
 
 class Arena:
@@ -78,13 +83,15 @@ class Arena:
         self._numpy = Side("numpy_side", os.cpu_count(), ONE_THREAD)
         self._backends = {}
 
-    def side(self, who):
+    def side(self, key):
+        who = key.who
         if who in BACKENDS:
             if who not in self._backends:
                 self._backends[who] = Side("backend_side", 1, _QUIET | {"KERAS_BACKEND": who})
             return self._backends[who]
-        single = who in ("audiomentations", "Praat", "librosa") or "SciPy" in who
-        return self._numpy if single else self._torch if who == "torchaudio" else self._tensorflow
+        if who in _ON_TENSORFLOW or key.name == "fit":
+            return self._tensorflow
+        return self._torch if who == THREADED_TORCH else self._numpy
 
     @staticmethod
     def _settle():
@@ -96,17 +103,13 @@ class Arena:
                 return
 
     def race(self, keys, rounds=ROUNDS, pick=statistics.median):
-        """Times `(name, who, batch, seconds)` contenders in turn, and picks a round of each."""
-        first = {key: self.side(key[1]).ask("prepare", key)[0] for key in keys}
+        """Times each `Work` in turn, and picks a round of each."""
+        first = {key: self.side(key).ask("prepare", key)[0] for key in keys}
         rates = {key: [] for key in keys}
         for _ in range(rounds):
             for key in keys:
-                rates[key].append(sum(self.side(key[1]).ask("time", key)))
+                rates[key].append(sum(self.side(key).ask("time", key)))
                 self._settle()
         for side in (self._tensorflow, self._torch, self._numpy, *self._backends.values()):
             side.ask("forget")
-        names = ("name", "who", "batch", "seconds")
-        return [
-            dict(zip(names, key, strict=True)) | first[key] | {"rate": pick(rates[key])}
-            for key in keys
-        ]
+        return [key._asdict() | first[key] | {"rate": pick(rates[key])} for key in keys]

@@ -5,15 +5,15 @@ from typing import Any
 
 import tensorflow as tf
 
+from fracaug_tf.layers.core import tracing
 from fracaug_tf.layers.core.base import TIME_AXIS, AudioLayer
 from fracaug_tf.layers.core.following import FRAME_STEPS, ORIGINS, Follows
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch, Domain
 from fracaug_tf.layers.settings import FLAG, SAMPLE_RATE, Choice, Number
 from fracaug_tf.ops.mel import MelScale, power_to_db
-from fracaug_tf.ops.stft import group_bounds, in_any_order, power_spectrogram
-from fracaug_tf.ops.tensors import Size, dims, valid_steps
-from fracaug_tf.ops.xla import matmul
+from fracaug_tf.ops.stft import group_bounds, power_spectrogram
+from fracaug_tf.ops.tensors import Size, valid_steps
 
 SCALE_RULES = {
     "sample_rate": SAMPLE_RATE,
@@ -21,6 +21,10 @@ SCALE_RULES = {
     "max_hz": Number(1, 384_000, optional=True),
 }
 MEL_SCALE = Choice(("htk", "slaney"))
+
+
+def _may_use_fft() -> bool:
+    return tracing.runs_on_gpu() and not tracing.inside_export()
 
 
 @register("spectrogram")
@@ -87,6 +91,15 @@ class Spectrogram(AudioLayer):
     def gives(self) -> Domain:
         return Domain.POWER
 
+    def check(self, batch: Batch, training: bool) -> None:
+        if _may_use_fft():
+            tracing.refuse_later_maps(
+                lambda: self.error(
+                    "this function was traced for the GPU, with an FFT that can hang in tf.data. "
+                    "Map a function that has not been called yet, or fracaug_tf.map_fn(layer)."
+                )
+            )
+
     def features(self, batch: Batch) -> Batch:
         frames = 1 + batch["lengths"] // self.hop_length
         unpadded = tf.reduce_max(batch["capacity"])
@@ -102,7 +115,9 @@ class Spectrogram(AudioLayer):
             if self.num_frames is not None:
                 span = (unpadded / capacity) * (used / every)
                 result[ORIGINS] = lambda places: places * span
-        power = power_spectrogram(batch["audio"], **self.settings, unpadded=unpadded)
+        power = power_spectrogram(
+            batch["audio"], **self.settings, unpadded=unpadded, native_fft=_may_use_fft()
+        )
         return result | {
             "audio": power,
             "lengths": frames,
@@ -232,13 +247,9 @@ class Mel(AudioLayer):
             )
         return scale
 
-    def project(self, batch: Batch, scale: MelScale, edge_hz: Any) -> Batch:
+    def project(self, batch: Batch, scale: MelScale, edge_hz: Any, most_bins: Any) -> Batch:
         """Applies the triangles on `edge_hz`: one set of edges, or one per example."""
-        power, bin_hz = in_any_order(batch["audio"], scale.bin_hz, unused=-self.sample_rate)
-        count, channels, frames, bins = dims(power)
-        rows = tf.reshape(power, [count, channels * frames, bins])
-        mel = matmul(rows, scale.triangles(edge_hz, bin_hz))
-        mel = tf.reshape(mel, [count, channels, frames, self.num_mels])
+        mel = scale.project(batch["audio"], edge_hz, most_bins)
         if self.range_db:
             own = tf.where(valid_steps(mel, batch["lengths"]), mel, 0.0)
             peak = tf.reduce_max(own, (1, 2, 3), keepdims=True)
@@ -247,4 +258,4 @@ class Mel(AudioLayer):
 
     def features(self, batch: Batch) -> Batch:
         scale = self.scale(batch["audio"].shape[3])
-        return self.project(batch, scale, scale.edge_hz)
+        return self.project(batch, scale, scale.edge_hz, scale.most_bins(scale.edge_hz[None]))

@@ -22,6 +22,7 @@ from fracaug_tf.ops.xla import matmul
 NUM_ALPHAS = Number(1, 1000, whole=True, optional=True)
 # The paper's ±0.2 costs accuracy on speech; see docs/accuracy.md.
 _USUAL_ALPHA = (-0.05, 0.05)
+_WARPS_TRIED = 257
 _WARP_RULES = {
     "alpha": Range(-0.5, 0.5, search=(-0.3, 0.3), neutral=0.0),
     "domain": Choice(DOMAINS),
@@ -55,14 +56,24 @@ class WarpedMel(RandomLayer, Mel):
     """A `Mel` whose edges move per example."""
 
     follows = Follows.SOUND
-    chunk_values = 2_200_000
+    chunk_values = 280_000
 
     def edges(self, parameters: Batch, scale: MelScale) -> tf.Tensor:
         raise NotImplementedError
 
+    def _most_bins(self, scale: MelScale) -> np.ndarray:
+        """Over every warp that can be drawn, at any strength."""
+        name, rule = next((k, v) for k, v in self.all_rules().items() if isinstance(v, Range))
+        reach = np.array([*ends(self.settings[name]), rule.neutral])
+        with tf.init_scope():
+            tried = as_float(np.linspace(reach.min(), reach.max(), _WARPS_TRIED))
+            edges = self.edges({name: tried}, scale).numpy()
+        # One more, for the warps between those.
+        return scale.most_bins(np.vstack([edges, scale.edge_hz])) + 1
+
     def transform(self, batch: Batch, parameters: Batch) -> Batch:
         scale = self.scale(batch["audio"].shape[3])
-        return self.project(batch, scale, self.edges(parameters, scale))
+        return self.project(batch, scale, self.edges(parameters, scale), self._most_bins(scale))
 
     def blend(self, batch: Batch, parameters: Batch, chosen: tf.Tensor) -> Batch:
         # Choosing edges rather than outputs needs one filterbank product, not two.
@@ -70,7 +81,7 @@ class WarpedMel(RandomLayer, Mel):
         edges = tf.where(chosen[:, None], self.edges(parameters, scale), np.float32(scale.edge_hz))
 
         def projected(own: Batch) -> Batch:
-            return self.project(own, scale, edges)
+            return self.project(own, scale, edges, self._most_bins(scale))
 
         return batch | following.changes(batch, projected, projected)
 

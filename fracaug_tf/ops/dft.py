@@ -19,10 +19,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import Size, dim, dims, fit_last, settled
+from fracaug_tf.ops.tensors import Size, dim, dims, fit_last, settled, transposed
 from fracaug_tf.ops.xla import matmul
 
 _VECTOR_WIDTH = 16
+# Frames that span more hops are gathered, which compiles sooner than so many slices.
+_MOST_SPANNED = 16
 
 
 def _best_columns(length: int) -> int:
@@ -50,6 +52,7 @@ class Dft:
 
         angle = -2 * np.pi * np.outer(self._row_bins, np.arange(self.rows)) / self.rows
         self._down = np.stack([np.cos(angle), np.sin(angle)], axis=1).astype(np.float32)
+        self._folded_down = self._down[..., :half].reshape(2, self.groups, half)
 
         angle = -2 * np.pi * np.arange(self.columns)[:, None] * self._bins[:, None] / length
         cos, sin = np.cos(angle), np.sin(angle)
@@ -86,7 +89,7 @@ class Dft:
         pairs = list(zip(strips[: len(strips) // 2], strips[len(strips) // 2 :], strict=True))
         folded = tf.concat([a + b for a, b in pairs] + [a - b for a, b in pairs], axis=0)
         folded = tf.reshape(folded, [2, half, -1])
-        partial = matmul(self._down[..., :half].reshape(2, self.groups, half), folded)
+        partial = matmul(self._folded_down, folded)
         partial = tf.reshape(partial, [self.groups, 2, dim(signals, 0), frames, self.columns])
         return tf.transpose(partial, [0, 2, 3, 1, 4])
 
@@ -120,12 +123,52 @@ class Dft:
         product = matmul(tf.reshape(partial, [groups, count, frames, 2 * columns]), matrix)
         return tf.reshape(product, dims(partial))
 
+    def power(
+        self, signals: tf.Tensor, *, frames: Size, hop: int, lead: int, window: np.ndarray
+    ) -> tf.Tensor:
+        """The power of frames as in `down`, as `(signals, length // 2 + 1, frames)`.
+
+        With frames last, nothing moves between the two products, and a bin is a row.
+        """
+        count, half = dim(signals, 0), self.rows // 2
+        first, second = self._frame_halves(signals, frames, hop, lead)
+        weights = window.astype(np.float32).reshape(2, -1, 1, 1)
+        first, second = first * weights[0], second * weights[1]
+        folded = settled(tf.concat([first + second, first - second], axis=0))
+        partial = matmul(self._folded_down, tf.reshape(folded, [2, half, -1]))
+        partial = tf.reshape(partial, [self.groups, 2 * self.columns, -1])
+        rows = tf.reshape(matmul(self._along.transpose(0, 2, 1), partial), [-1, frames])
+        real = settled(self._real_places * count + tf.range(count)[:, None])
+        imaginary = settled(real + self.columns * count)
+        return settled(tf.square(tf.gather(rows, real)) + tf.square(tf.gather(rows, imaginary)))
+
     @functools.cached_property
-    def bin_places(self) -> np.ndarray:
-        """Where bins 0 to `length // 2`, or their mirror images, lie in `(groups * columns)`."""
+    def _real_places(self) -> np.ndarray:
+        """Where bins 0 to `length // 2`, or their mirror images, lie in `(groups, 2, columns)`."""
         place = {int(number): index for index, number in enumerate(self._bins.ravel())}
         bins = range(self.length // 2 + 1)
-        return np.array([place[k if k in place else self.length - k] for k in bins], np.int32)
+        found = np.array([place[k if k in place else self.length - k] for k in bins], np.int32)
+        return found + found // self.columns * self.columns
+
+    def _frame_halves(
+        self, signals: tf.Tensor, frames: Size, hop: int, lead: int
+    ) -> list[tf.Tensor]:
+        """Every frame's two halves, each as `(length // 2, signals, frames)`."""
+        spanned, half = math.ceil(self.length / hop), self.length // 2
+        if spanned > _MOST_SPANNED:
+            strips = tf.concat(self._frame_strips(signals, frames, hop, lead), axis=0)
+            whole = transposed(strips, [0, 3, 1, 2])
+            return tf.unstack(tf.reshape(whole, [2, half, dim(signals, 0), frames]), 2)
+        padded = fit_last(signals, (frames + spanned - 1) * hop, before=lead)
+        blocks = transposed(tf.reshape(padded, [dim(signals, 0), -1, hop]), [2, 0, 1])
+        parts = [blocks[: self.length, :, k : k + frames] for k in range(spanned)]
+
+        def half_from(start: int) -> tf.Tensor:
+            own = range(start // hop, math.ceil((start + half) / hop))
+            cuts = [parts[k][max(start - k * hop, 0) : start + half - k * hop] for k in own]
+            return tf.concat(cuts, axis=0)
+
+        return [half_from(0), half_from(half)]
 
     def _times(self, values: tf.Tensor, matrices: np.ndarray) -> tf.Tensor:
         flat = tf.reshape(values, [self.groups, -1, 2 * self.columns])

@@ -10,6 +10,7 @@ from fracaug_tf.ops import hashing
 from fracaug_tf.ops.mel import hz_to_mel
 from fracaug_tf.ops.tensors import (
     as_float,
+    between_zeros,
     ceil_div,
     dim,
     dims,
@@ -83,7 +84,7 @@ def _steps_for(level: tf.Tensor, widths: tf.Tensor, bits: tf.Tensor) -> tf.Tenso
 def transform_code(audio: tf.Tensor, kbps: tf.Tensor, sample_rate: int) -> tf.Tensor:
     """Rounds each frame's MDCT as coarsely as `kbps` for each channel demands."""
     hop = min(2 ** round(math.log2(_CODEC_SECONDS * sample_rate)), _LONGEST_CODEC_HOP)
-    blocks, halves = in_blocks(pad_last(audio, hop, hop), hop), _mdct(hop)
+    blocks, halves = in_blocks(between_zeros(audio, hop, hop), hop), _mdct(hop)
     spectra = matmul(blocks[:, :, :-1], halves[0]) + matmul(blocks[:, :, 1:], halves[1])
 
     hz = (np.arange(hop) + 0.5) * sample_rate / (2 * hop)

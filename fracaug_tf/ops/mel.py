@@ -1,5 +1,6 @@
 """The Mel scale, and the one triangle builder behind the plain and the warped filterbanks."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import as_float
+from fracaug_tf.ops.tensors import as_float, ceil_div, dims, settled, transposed
+from fracaug_tf.ops.xla import is_compiling, matmul
 
 _MELS_PER_NEPER = 2595 / math.log(10)
 # Slaney's scale is linear up to 1 kHz, which is this many of its mels, and logarithmic above.
@@ -28,6 +30,17 @@ def mel_to_hz(mel: Any, mel_scale: str = "htk") -> Any:
         return 700 * maths.expm1(mel / _MELS_PER_NEPER)
     above = maths.exp(maths.maximum(mel - _SLANEY_KNEE, 0.0) / _SLANEY_PER_NEPER)
     return 1000 * maths.minimum(mel / _SLANEY_KNEE, 1.0) * above
+
+
+def _weighted_rows(values: tf.Tensor, index: Any, weights: Any) -> tf.Tensor:
+    """Sums of rows of `(batch, channels, rows, frames)`, by `([batch,] terms, sums)` tables."""
+    shared = len(index.shape) == 2
+    terms = [
+        tf.gather(values, index[..., term, :], axis=2, batch_dims=0 if shared else 1)
+        * weights[..., None, term, :, None]
+        for term in range(index.shape[-2])
+    ]
+    return settled(tf.add_n(terms))
 
 
 @dataclass(frozen=True)
@@ -64,18 +77,69 @@ class MelScale:
         first = np.searchsorted(self.bin_hz, self.edge_hz[:-2], side="right")
         return int(np.sum(np.searchsorted(self.bin_hz, self.edge_hz[2:]) <= first))
 
-    def triangles(self, edge_hz: Any, bin_hz: np.ndarray | None = None) -> tf.Tensor:
+    def _sides(self, edge_hz: Any) -> Any:
+        """No side is narrower than the plain bank's narrowest, so a warp cannot empty a band."""
+        maths = tf.math if tf.is_tensor(edge_hz) else np
+        return maths.maximum(edge_hz[..., 1:] - edge_hz[..., :-1], np.diff(self.edge_hz).min())
+
+    def triangles(self, edge_hz: Any, at_hz: Any = None, bands: Any = None) -> tf.Tensor:
         """Filters of peak 1, or area 1, on `(..., num_mels + 2)` edges, as `(..., bins, num_mels)`.
 
-        No side is narrower than the plain bank's narrowest, so a warp cannot empty a band.
+        Given `bands`, each of those is read at its own column of `at_hz` rather than at the bins.
         """
         edges = as_float(edge_hz)[..., None, :]
-        slopes = 1 / tf.maximum(edges[..., 1:] - edges[..., :-1], np.diff(self.edge_hz).min())
-        bin_hz = self.bin_hz if bin_hz is None else bin_hz
-        distance = bin_hz.astype(np.float32)[:, None] - edges[..., 1:-1]
-        fall = tf.maximum(-distance * slopes[..., :-1], distance * slopes[..., 1:])
-        peaks = 2 / (1 / slopes[..., :-1] + 1 / slopes[..., 1:]) if self.norm else 1.0
-        return tf.maximum(1 - fall, 0.0) * peaks
+        slopes = 1 / self._sides(edges)
+        shapes = [edges[..., 1:-1], slopes[..., :-1], slopes[..., 1:]]
+        if bands is None:
+            at_hz = self.bin_hz.astype(np.float32)[:, None]
+        else:
+            shapes = [settled(tf.gather(part, bands, axis=-1)) for part in shapes]
+        centres, rise, fall = shapes
+        drop = tf.maximum((centres - at_hz) * rise, (at_hz - centres) * fall)
+        return tf.maximum(1 - drop, 0.0) * (2 / (1 / rise + 1 / fall) if self.norm else 1.0)
+
+    def most_bins(self, edge_hz: np.ndarray) -> np.ndarray:
+        """The most bins that each band covers, on any of `(sets, num_mels + 2)` edges."""
+        sides = self._sides(edge_hz)
+        return ((sides[:, :-1] + sides[:, 1:]).max(axis=0) / self.bin_hz[1]).astype(np.int32) + 1
+
+    def project(self, power: tf.Tensor, edge_hz: Any, most_bins: np.ndarray) -> tf.Tensor:
+        """`(batch, channels, frames, bins)` through one set of edges, or one for each example.
+
+        A bin feeds two bands, so under XLA a band adds up just its own bins. It does so in pieces
+        of equal size, and then adds the pieces, which keeps the program short.
+        """
+        count, channels, frames, bins = dims(power)
+        if not is_compiling():
+            mel = matmul(tf.reshape(power, [count, -1, bins]), self.triangles(edge_hz))
+            return tf.reshape(mel, [count, channels, frames, self.num_mels])
+
+        size = math.ceil(math.sqrt(most_bins.max()))
+        pieces = ceil_div(most_bins, size)
+        owners, firsts = np.repeat(np.arange(self.num_mels), pieces), np.cumsum(pieces) - pieces
+        offsets = (np.arange(len(owners)) - firsts[owners]) * size + np.arange(size)[:, None]
+        turn = np.arange(pieces.max(), dtype=np.int32)[:, None]
+
+        rows = transposed(tf.reshape(power, [-1, frames, bins]), [0, 2, 1])
+        rows = tf.reshape(rows, [count, channels, bins, frames])
+        rows = _weighted_rows(rows, *self._terms(edge_hz, owners, offsets))
+        mel = _weighted_rows(rows, firsts + np.minimum(turn, pieces - 1), np.float32(turn < pieces))
+        return transposed(mel, [0, 1, 3, 2])
+
+    def _terms(self, edge_hz: Any, bands: np.ndarray, offsets: np.ndarray) -> tuple[Any, Any]:
+        """The bins that lie `offsets` past the first of each of `bands`, and their weights."""
+        spacing, last = self.bin_hz[1], self.fft_length // 2
+        # Fixed edges give constants, which XLA need not compile.
+        with contextlib.nullcontext() if tf.is_tensor(edge_hz) else tf.init_scope():
+            edges = as_float(edge_hz)
+            below = tf.cast((edges[..., 1:-1] - self._sides(edges)[..., :-1]) // spacing, tf.int32)
+            read = tf.gather(tf.maximum(below + 1, 0), bands, axis=-1)[..., None, :] + offsets
+            read = settled(read)
+            weights = self.triangles(edges, as_float(read) * spacing, bands) * as_float(
+                read <= last
+            )
+            terms = settled(tf.minimum(read, last)), settled(weights)
+        return terms if tf.is_tensor(edge_hz) else (terms[0].numpy(), terms[1].numpy())
 
     def interpolation(self, edge_hz: tf.Tensor) -> tf.Tensor:
         """`(..., num_mels, num_mels)` weights that read plain bands at the warped centres."""

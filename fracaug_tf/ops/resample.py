@@ -5,7 +5,17 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dim, dims, fit_last, settled, windows
+from fracaug_tf.ops.tensors import (
+    Size,
+    as_float,
+    ceil_div,
+    dim,
+    dims,
+    fit_last,
+    settled,
+    transposed,
+    windows,
+)
 from fracaug_tf.ops.xla import matmul
 
 # A rate is a whole number of input samples per period, so that every period of the output
@@ -51,7 +61,8 @@ def resample(audio: tf.Tensor, rate: tf.Tensor, *, max_rate: float, samples: Siz
 
     step = tf.cast(tf.round(rate * PERIOD), tf.int32)[:, None, None]
     position = step * tf.reshape(tf.range(PERIOD), [blocks, _BLOCK])
-    first = position[..., :1] // PERIOD
+    # Fused into its readers, this division takes XLA four seconds to compile.
+    first = settled(position[..., :1] // PERIOD)
     offset = as_float(position - first * PERIOD) / PERIOD
     distance = as_float(tf.range(span) - reach)[:, None] - settled(offset)[:, :, None]
 
@@ -65,5 +76,5 @@ def resample(audio: tf.Tensor, rate: tf.Tensor, *, max_rate: float, samples: Siz
     cut = windows(fit_last(audio, needed, before=reach), starts, span)
     filters = tf.broadcast_to(filters[:, None], [batch, channels, blocks, span, _BLOCK])
     result = matmul(tf.reshape(cut, [batch, channels, blocks, periods, span]), filters)
-    result = settled(tf.transpose(result, [0, 1, 3, 2, 4]))
+    result = transposed(result, [0, 1, 3, 2, 4])
     return tf.reshape(result, [batch, channels, periods * PERIOD])[..., :samples]

@@ -11,11 +11,13 @@ from fracaug_tf.ops.tensors import (
     Origins,
     Size,
     as_float,
+    between_zeros,
     ceil_div,
     dim,
     dims,
     pad_last,
     scaled_size,
+    settled,
     take,
     valid_steps,
     windows,
@@ -23,7 +25,7 @@ from fracaug_tf.ops.tensors import (
 )
 
 FADE_SECONDS = 0.005
-_STRIDE = 4096
+_STRIDE = 512
 
 
 def _ramps(size: tf.Tensor, rise: tf.Tensor, fall: tf.Tensor, slot: Size) -> tf.Tensor:
@@ -151,18 +153,20 @@ class Tape:
         # Switching in mid-interval leaves the right sound under both of a piece's fades.
         cuts = tf.where(self.intervals.sizes > 0, starts + sizes // 2, samples)
         cuts = tf.minimum(cuts, samples)
-        steps = ceil_div(samples, _STRIDE)
-        grid = tf.broadcast_to(tf.range(steps) * _STRIDE, [batch, steps])
-        targets = tf.sort(tf.concat([grid, cuts], axis=1))
-        passed = tf.searchsorted(cuts, targets, side="right")
-        delays = tf.gather(pad_last(tf.cumsum(growth, axis=1), 1, 0), passed, batch_dims=1)
-
         slot = _STRIDE + self.fade
-        ones = tf.ones_like(targets)
-        rise = tf.where(targets > 0, self.fade, 0)
-        moves = [tf.maximum(targets - delays, 0), targets, ones * slot, rise, ones * 0]
-        canvas = tf.zeros([batch, channels, samples + tf.maximum(slot, room)])
-        moved = _paste(canvas, pad_last(self.audio, 0, slot), moves, slot)
+        count = ceil_div(samples + tf.maximum(slot, room), _STRIDE)
+        # Each stride moves whole, as the last cut before it asks. Then each cut is faded in.
+        firsts = ceil_div(cuts + self.fade, _STRIDE)
+        changes = tf.math.unsorted_segment_sum(
+            growth, firsts + tf.range(batch)[:, None] * count, batch * count
+        )
+        delays = tf.cumsum(tf.reshape(changes, [batch, count]), axis=1)
+        source = between_zeros(self.audio, room, slot)
+        strides = windows(source, tf.range(count) * _STRIDE - delays + room, _STRIDE)
+        ones, rise = tf.ones_like(cuts), tf.where(cuts > 0, self.fade, 0)
+        moves = [cuts - tf.cumsum(growth, axis=1) + room, cuts, ones * slot, rise, ones * 0]
+        strides = settled(tf.reshape(strides, [-1, _STRIDE]))
+        moved = _paste(tf.reshape(strides, [batch, channels, -1]), source, moves, slot)
         return moved, self.lengths + tf.reduce_sum(growth, axis=1), starts
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.dft import dft, hann
-from fracaug_tf.ops.tensors import Size, as_float, ceil_div, dims, settled
+from fracaug_tf.ops.tensors import Size, as_float, between_zeros, ceil_div, dims, fit_last, settled
 from fracaug_tf.ops.xla import matmul
 
 # Plain additions are several times faster than XLA's reduction over a short axis.
@@ -33,9 +33,29 @@ def _group_means(power: tf.Tensor, bounds: tf.Tensor, largest: Size) -> tf.Tenso
 
 def _mirrored(audio: tf.Tensor, margin: int, unpadded: Size) -> tf.Tensor:
     """`(signals, samples)` with a `margin` at each end, mirrored about the outermost samples."""
-    period = tf.maximum(2 * (unpadded - 1), 1)
-    place = (tf.range(dims(audio)[1] + 2 * margin) - margin) % period
-    return settled(tf.gather(audio, tf.minimum(place, period - place), axis=1))
+    period, (count, samples) = tf.maximum(2 * (unpadded - 1), 1), dims(audio)
+
+    def beyond(start: Size) -> tf.Tensor:
+        place = (start + tf.range(margin)) % period
+        return tf.gather(audio, tf.minimum(place, period - place), axis=1)
+
+    if isinstance(unpadded, int):
+        return tf.concat([beyond(-margin), audio, beyond(samples)], axis=1)
+    # Gathering every sample is several times slower than sliding the end's margin into place.
+    end = between_zeros(beyond(unpadded), samples, samples)
+    end = tf.slice(end, [0, samples - unpadded], [count, samples + margin])
+    rest = tf.where(tf.range(samples + margin) < unpadded, between_zeros(audio, 0, margin), end)
+    return tf.concat([beyond(-margin), settled(rest)], axis=1)
+
+
+def _native_power(
+    signals: tf.Tensor, *, frames: Size, hop: int, lead: int, window: np.ndarray
+) -> tf.Tensor:
+    """As `Dft.power`."""
+    padded = fit_last(signals, (frames - 1) * hop + len(window), before=lead)
+    spectra = tf.signal.rfft(tf.signal.frame(padded, len(window), hop) * window.astype(np.float32))
+    power = tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra))
+    return tf.transpose(power, [0, 2, 1])
 
 
 def power_spectrogram(
@@ -48,6 +68,7 @@ def power_spectrogram(
     crop_frames: bool = False,
     padding: str = "zeros",
     unpadded: tf.Tensor | None = None,
+    native_fft: bool = False,
 ) -> tf.Tensor:
     """Power of centred, Hann-windowed frames.
 
@@ -61,6 +82,7 @@ def power_spectrogram(
         crop_frames: Keeps the groups equal, however many frames that drops from the end.
         padding: What lies beyond the ends: `"zeros"`, or their mirror image with `"reflect"`.
         unpadded: The samples to share among the groups, where the rest is padding.
+        native_fft: Uses the FFT op, which suits a GPU. On a CPU it can deadlock under XLA.
 
     Returns:
         `(..., frames, fft_length // 2 + 1)`, with `1 + samples // hop_length` frames by default.
@@ -69,6 +91,8 @@ def power_spectrogram(
         raise ValueError(f"fft_length must be even. Received {fft_length}; use {fft_length + 1}.")
     audio = as_float(audio)
     *leading, samples = dims(audio)
+    # Only a row whose length is open while tracing is ever padded to a shared size.
+    unpadded = samples if unpadded is None or isinstance(samples, int) else unpadded
     frames, group, uneven = 1 + samples // hop_length, 1, False
     if num_frames is not None:
         known = isinstance(frames, int)
@@ -82,47 +106,20 @@ def power_spectrogram(
 
     spare = fft_length - (window_length or fft_length)
     window = np.pad(hann(fft_length - spare), (spare // 2, spare - spare // 2))
-    plan = dft(fft_length)
     signals, lead = tf.reshape(audio, [-1, samples]), fft_length // 2
     if padding == "reflect":
-        signals, lead = _mirrored(signals, lead, samples if unpadded is None else unpadded), 0
-    spectra = plan.forward(
-        signals,
-        frames=frames * group,
-        hop=hop_length,
-        lead=lead,
-        window=window,
-    )
-    squares = tf.reshape(tf.square(spectra), [plan.groups, -1, 2 * group, plan.columns])
-    if group <= _MOST_UNROLLED:
-        power = tf.add_n(tf.unstack(squares, 2 * group, axis=2)) / group
-    else:
-        power = tf.reduce_sum(squares, axis=2) / group
-    places = plan.groups * plan.columns
-    power = tf.reshape(tf.transpose(power, [1, 0, 2]), [-1, frames, places])
+        signals, lead = _mirrored(signals, lead, unpadded), 0
+    kernel = _native_power if native_fft else dft(fft_length).power
+    power = kernel(signals, frames=frames * group, hop=hop_length, lead=lead, window=window)
+    bins = fft_length // 2 + 1
+    if group > _MOST_UNROLLED:
+        power = tf.reduce_sum(tf.reshape(power, [-1, group]), axis=1) / group
+    elif group > 1:
+        power = tf.add_n(tf.unstack(tf.reshape(power, [-1, group]), axis=1)) / group
+    # XLA drops this transposition where the Mel projection undoes it.
+    power = tf.transpose(tf.reshape(power, [-1, bins, frames]), [0, 2, 1])
     if uneven and num_frames:
-        sounding = 1 + (samples if unpadded is None else unpadded) // hop_length
+        sounding = 1 + unpadded // hop_length
         bounds = group_bounds(sounding, num_frames, crop_frames)
         power = _group_means(power, bounds, ceil_div(frames, num_frames))
-    unordered = tf.reshape(power, [*leading, num_frames or frames, places])
-    return tf.gather(unordered, plan.bin_places, axis=len(leading) + 1)
-
-
-def in_any_order(
-    power: tf.Tensor, per_bin: np.ndarray, unused: float
-) -> tuple[tf.Tensor, np.ndarray]:
-    """A power spectrogram with its bins in whatever order is cheapest, and `per_bin` to match.
-
-    Straight from `power_spectrogram`, that is the order of the DFT, and XLA then drops the
-    reordering, a sixth of the work. Its spare places get the value `unused`.
-    """
-    if not (tf.is_symbolic_tensor(power) and power.op.type == "GatherV2"):
-        return power, per_bin
-    unordered, *indexing = power.op.inputs
-    places, axis = map(tf.get_static_value, indexing)
-    reorders = np.shape(places) == np.unique(places).shape == per_bin.shape
-    if not (reorders and axis == power.shape.rank - 1 and unordered.shape[-1]):
-        return power, per_bin
-    reordered = np.full(unordered.shape[-1], unused, per_bin.dtype)
-    reordered[places] = per_bin
-    return unordered, reordered
+    return tf.reshape(power, [*leading, num_frames or frames, bins])

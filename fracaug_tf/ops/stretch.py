@@ -14,6 +14,7 @@ from fracaug_tf.ops.resample import representable_rate, resample
 from fracaug_tf.ops.tensors import (
     Size,
     as_float,
+    between_zeros,
     ceil_div,
     dim,
     in_blocks,
@@ -91,7 +92,7 @@ class Reading(NamedTuple):
 
     def play(self, audio: tf.Tensor, samples: Size) -> tf.Tensor:
         positions, step = self
-        padded = pad_last(audio, step, step)
+        padded = between_zeros(audio, step, step)
         continued = tf.concat([positions[:, :1], positions[:, :-1] + step], axis=1)
         old, new = (windows(padded, starts + step, step) for starts in (continued, positions))
         blend = old + (as_float(tf.range(step)) + 0.5) / step * (new - old)

@@ -62,9 +62,17 @@ def pad_last(tensor: tf.Tensor, before: Size, after: Size) -> tf.Tensor:
     return tf.pad(tensor, [[0, 0]] * (tensor.shape.rank - 1) + [[before, after]])
 
 
+def between_zeros(tensor: tf.Tensor, before: Size, after: Size) -> tf.Tensor:
+    """`pad_last`, stored. XLA joins tensors with block copies, and pads them value by value."""
+    if not xla.is_compiling():
+        return pad_last(tensor, before, after)
+    first, last = (tf.zeros([*dims(tensor)[:-1], size]) for size in (before, after))
+    return settled(tf.concat([settled(first), tensor, settled(last)], axis=-1))
+
+
 def fit_last(tensor: tf.Tensor, size: Size, before: Size = 0) -> tf.Tensor:
     """Puts `before` zeros in front of the last axis, then pads or crops it to `size`."""
-    return pad_last(tensor, before, tf.maximum(size - before - dim(tensor, -1), 0))[..., :size]
+    return between_zeros(tensor, before, tf.maximum(size - before - dim(tensor, -1), 0))[..., :size]
 
 
 def in_blocks(tensor: tf.Tensor, size: int) -> tf.Tensor:
@@ -82,6 +90,18 @@ def joined(blocks: tf.Tensor, samples: Size) -> tf.Tensor:
 def settled(tensor: tf.Tensor) -> tf.Tensor:
     """Makes XLA store `tensor`. It may otherwise recompute it, unvectorised, in each reader."""
     return xla.barrier(tensor)
+
+
+def transposed(tensor: tf.Tensor, order: list[int]) -> tf.Tensor:
+    """`tf.transpose`, stored in its new order. XLA keeps the old one unless the rows change too."""
+    moved = tf.transpose(tensor, order)
+    if not xla.is_compiling():
+        return moved
+    last = moved.shape[-1]
+    in_halves = last and last % 2 == 0  # This is up to twice as fast as one flat row.
+    return tf.reshape(
+        settled(tf.reshape(moved, [-1, last // 2] if in_halves else [-1])), dims(moved)
+    )
 
 
 def windows(audio: tf.Tensor, starts: tf.Tensor, size: Size) -> tf.Tensor:

@@ -24,7 +24,7 @@ def test_each_clip_matches_whatever_its_level_and_length(padding, ours, theirs):
     layer = fa.Compose(
         [fa.Spectrogram(400, 160, padding=padding), fa.Mel(16000, 40, range_db=60, **ours)]
     )
-    layer._runner._exact_lengths.update(range(4))  # So that the rows are padded on their way.
+    layer(np.ones((1, 999), np.float32))  # So that later rows are padded on their way.
     audio = (tone(440, 0.33, 16000) + noise(2, 5280) / 100) * np.float32([[1], [0.01]])
     np.testing.assert_allclose(layer(audio), [librosas(row, **theirs) for row in audio], atol=0.01)
 

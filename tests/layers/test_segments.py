@@ -173,3 +173,13 @@ def test_a_reloaded_layer_needs_its_bank_only_to_train():
         reloaded.attach(fa.Bank([AUDIO], 44100))
     reloaded.attach(layer.bank)
     np.testing.assert_array_equal(reloaded.augment(AUDIO, 0), layer.augment(AUDIO, 0))
+
+
+def test_what_follows_a_slowed_first_interval_is_whole():
+    layer = fa.RandomSpeed(RATE, 0.25, coverage=0.5, interval_seconds=0.12)
+    result, drawn = run_layer(layer, np.pad(AUDIO[:1920], (0, 4000)), lengths=1920)
+    ((start, end),) = spans(drawn)
+    assert start < end - start
+    np.testing.assert_array_equal(
+        result[start + 4 * (end - start) :][: 1920 - end], AUDIO[end:1920]
+    )

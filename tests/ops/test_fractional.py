@@ -96,12 +96,22 @@ def test_no_band_dies_and_edges_rise(alpha, sizes, domain, operator):
     assert (np.diff(edges) > 0).all() and edges[0] > -1e-3 and edges[-1] < sizes[0] / 2 + 0.01
 
 
-def test_the_layer_uses_each_examples_own_bank():
-    power = noise(4, 20, 513) ** 2
-    actual, drawn = fa.RandomFractionalMel(log=False).augment_and_report(power, 1)
-    assert len(set(drawn["alpha"].numpy())) == 4
-    banks = fa.ops.fractional_mel_filterbank(drawn["alpha"]).numpy()
-    np.testing.assert_allclose(actual, power @ banks, rtol=1e-3)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"alpha": (-0.5, 0.5), "num_mels": 40, "min_hz": 50.0},
+        {"alpha": (-0.5, 0.5), "domain": "bands", "max_hz": 8000.0},
+        {"alpha": (0.3, 0.5), "num_mels": 3, "operator": "grunwald_letnikov"},
+    ],
+)
+def test_the_layer_uses_each_examples_whole_bank(settings):
+    power, layer = noise(200, 2, 513) ** 2, fa.RandomFractionalMel(log=False, **settings)
+    actual, drawn = layer.augment_and_report(power, 1)
+    assert len(set(drawn["alpha"].numpy())) == 200
+    scale = {name: value for name, value in settings.items() if name != "alpha"}
+    banks = fa.ops.fractional_mel_filterbank(drawn["alpha"], **scale).numpy()
+    np.testing.assert_allclose(actual, power @ banks, rtol=1e-3, atol=1e-4 * power.mean())
 
 
 def test_a_pool_holds_that_many_alphas():

@@ -5,6 +5,7 @@ import scipy.signal
 import tensorflow as tf
 
 import fracaug_tf as fa
+from fracaug_tf.layers.core import tracing
 from fracaug_tf.ops.filters import convolve
 from tests.helpers import noise, tone
 
@@ -18,7 +19,16 @@ def reference(audio, fft_length, hop_length, window_length=None):
 
 @pytest.mark.parametrize(
     "sizes",
-    [(1024, 256), (400, 160), (512, 133), (2048, 512), (202, 300), (512, 160, 400), (16, 4)],
+    [
+        (1024, 256),
+        (400, 160),
+        (512, 133),
+        (2048, 512),
+        (202, 300),
+        (512, 160, 400),
+        (16, 4),
+        (64, 3),
+    ],
 )
 def test_power_equals_librosa(sizes):
     audio = noise(2, 5003)
@@ -26,6 +36,19 @@ def test_power_equals_librosa(sizes):
     expected = reference(audio, *sizes)
     for actual in (fa.ops.power_spectrogram(audio, **options), fa.Spectrogram(**options)(audio)):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5 * expected.mean())
+
+
+def test_a_gpu_gets_the_fft_and_a_map_never_does(monkeypatch):
+    monkeypatch.setattr(tracing, "runs_on_gpu", lambda: not tracing.inside_dataset_map())
+    layer, audio = fa.Spectrogram(400, 160), tf.constant(noise(2, 5003))
+    traced, expected = tf.function(layer.infer), reference(audio.numpy(), 400, 160)
+    np.testing.assert_allclose(traced(audio), expected, rtol=1e-4, atol=1e-5 * expected.mean())
+    assert "RFFT" in str(traced.get_concrete_function(audio).graph.as_graph_def())
+
+    dataset = tf.data.Dataset.from_tensors(audio)
+    assert b"RFFT" not in dataset.map(layer.infer)._as_serialized_graph().numpy()
+    with pytest.raises(ValueError, match="traced for the GPU"):
+        dataset.map(traced)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Runs a layer's maths under XLA: in cache-sized chunks, on all cores, with few compilations."""
 
+import collections
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +13,39 @@ from fracaug_tf.ops.tensors import Size, ceil_div, dim, dims, per_example
 
 BatchFunction = Callable[[Batch], Batch]
 
+COARSE, FINE = 1, 4
 _BUCKETS = np.array([base << octave for octave in range(3, 28) for base in (4, 5, 6, 7)], np.int32)
+# About as many values as a layer works through while XLA compiles it once.
+_VALUES_PER_COMPILATION = 10**8
+_MOST_EXACT, _MOST_COUNTED = 4, 4096
 
 
-def bucket(steps: Size) -> tf.Tensor:
-    """`steps` rounded up to one of four sizes per octave, each of which compiles once."""
-    return tf.reduce_min(tf.where(steps <= _BUCKETS, _BUCKETS, np.iinfo(np.int32).max))
+def bucket(steps: Size, per_octave: int = FINE) -> tf.Tensor:
+    """`steps` rounded up to one of a few sizes per octave, each of which compiles once."""
+    sizes = _BUCKETS[:: FINE // per_octave]
+    return tf.reduce_min(tf.where(steps <= sizes, sizes, np.iinfo(np.int32).max))
+
+
+class Lengths:
+    """Chooses how far eager calls are padded. Closer sizes are compiled once the work repays it."""
+
+    def __init__(self) -> None:
+        self._exact: set[int] = set()
+        self._values: collections.Counter[int] = collections.Counter()
+        self._total = 0
+
+    def sizes_for(self, steps: int, shape: list[int]) -> int:
+        """The sizes per octave for a call, or 0 for its own length."""
+        values = math.prod(shape)
+        if steps in self._values or len(self._values) < _MOST_COUNTED:
+            self._values[steps] += values
+        is_common = max(self._values[steps], values) > _VALUES_PER_COMPILATION // 10
+        if not self._total or (is_common and len(self._exact) < _MOST_EXACT):
+            self._exact.add(steps)
+        self._total += values
+        if steps in self._exact:
+            return 0
+        return FINE if is_common or self._total > 10 * _VALUES_PER_COMPILATION else COARSE
 
 
 def pad_axis(tensor: tf.Tensor, axis: int, size: Size) -> tf.Tensor:

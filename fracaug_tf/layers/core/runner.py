@@ -11,8 +11,6 @@ from fracaug_tf.layers.core.draws import Draws
 from fracaug_tf.layers.core.shapes import FOLLOWERS, FRAME_FIELDS, TARGETS, Batch, Layout, as_fields
 from fracaug_tf.ops.tensors import Size, dim
 
-# Eager calls compile this many lengths exactly; further ones share padded sizes.
-_EXACT_LENGTHS = 4
 # Given these fields, a clip's draws no longer depend on its place in the batch.
 CLIP_IDS, COPY_NUMBERS = "clip_ids", "copy_numbers"
 _SEED_FIELDS = ("seeds", CLIP_IDS, COPY_NUMBERS, "strengths")
@@ -24,8 +22,8 @@ class _Call(NamedTuple):
     """What is known of a call while it is traced."""
 
     layout: Layout
-    # The length is compiled as it is, rather than padded to a shared size.
-    exact: bool
+    # The length is padded to one of so many shared sizes. With 0 it is compiled as it is.
+    sizes_per_octave: int
     may_be_empty: bool
     record: bool
 
@@ -51,7 +49,7 @@ class Runner:
         self.stages = [layer]
         self._programs: dict[tuple, compiling.Program] = {}
         self._eager: dict[tuple, Any] = {}
-        self._exact_lengths: set[int] = set()
+        self._lengths = compiling.Lengths()
 
     def own(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The fields that the layer reads. Others pass through."""
@@ -95,7 +93,8 @@ class Runner:
             )
         sizes = given["audio"].shape.as_list()
         may_be_empty = layout.batched and not sizes[0]
-        call = _Call(layout, sizes[layout.time_axis] is not None, may_be_empty, record)
+        shared = compiling.FINE if sizes[layout.time_axis] is None else 0
+        call = _Call(layout, shared, may_be_empty, record)
         drawing = {"seeds": seed, "strengths": strengths}
         drawing = {key: part for key, part in drawing.items() if part is not None}
         result = (self._run_eagerly if tf.executing_eagerly() else self._run)(given, drawing, call)
@@ -113,11 +112,9 @@ class Runner:
         layout = call.layout
         sizes = {key: part.shape.as_list() for key, part in given.items()}
         steps = sizes["audio"][layout.time_axis]
-        if len(self._exact_lengths) < _EXACT_LENGTHS:
-            self._exact_lengths.add(steps)
-        call = call._replace(exact=steps in self._exact_lengths)
+        call = call._replace(sizes_per_octave=self._lengths.sizes_for(steps, sizes["audio"]))
 
-        if not call.exact:
+        if call.sizes_per_octave:
             for key in given.keys() & {"audio", *FOLLOWERS}:
                 sizes[key][layout.batched if key in FRAME_FIELDS else layout.time_axis] = None
         open_shapes = {
@@ -126,17 +123,18 @@ class Runner:
         dtypes = tuple(part.dtype for part in given.values())
         signature = (*open_shapes.items(), dtypes, call, *drawing)
 
-        def run(given: Batch, drawing: Batch) -> Batch:
-            return self._run(given, drawing, call)
+        def run(tensors: list[tf.Tensor]) -> Batch:
+            drawn = dict(zip(drawing, tensors[len(given) :], strict=True))
+            return self._run(dict(zip(given, tensors, strict=False)), drawn, call)
 
         with _tracing:
             if signature not in self._eager:
                 layout.pack(given)  # Wrong row counts no longer show once the shapes are open.
-                specs = {key: tf.TensorSpec(open_shapes[key], given[key].dtype) for key in given}
-                self._eager[signature] = tf.function(run, autograph=False).get_concrete_function(
-                    specs, {key: tf.TensorSpec(x.shape, x.dtype) for key, x in drawing.items()}
-                )
-        return self._eager[signature](given, drawing)
+                specs = [tf.TensorSpec(open_shapes[key], given[key].dtype) for key in given]
+                specs += [tf.TensorSpec(x.shape, x.dtype) for x in drawing.values()]
+                traced = tf.function(run, autograph=False).get_concrete_function(specs)
+                self._eager[signature] = traced
+        return tracing.call_unchecked(self._eager[signature], [*given.values(), *drawing.values()])
 
     def _run(self, given: Batch, drawing: Batch, call: _Call) -> Batch:
         with tracing.where_xla_runs():
@@ -157,12 +155,11 @@ class Runner:
             batch[COPY_NUMBERS] = tf.cast(batch.get(COPY_NUMBERS, tf.zeros([count])), tf.int32)
         # Servers and converters may lack XLA, so an export holds the plain graph.
         plain = not training and tracing.inside_export()
-        padded, filled = not (call.exact or plain), call.may_be_empty and not plain
-        frames, parts = following.prepare(layer, batch, padded)
+        padded, filled = call.sizes_per_octave > 0 and not plain, call.may_be_empty and not plain
+        frames, parts = following.prepare(layer, batch, call.sizes_per_octave * padded)
         if padded:
-            batch |= {
-                key: compiling.pad_axis(batch[key], 2, compiling.bucket(steps)) for key in channels
-            }
+            room = compiling.bucket(steps, call.sizes_per_octave)
+            batch |= {key: compiling.pad_axis(batch[key], 2, room) for key in channels}
         if filled:
             batch = compiling.with_empty_rows(batch, tf.maximum(1 - count, 0))
 
@@ -211,7 +208,7 @@ class Runner:
             changed = {key: part for key, part in result.items() if part is not fields.get(key)}
             return changed | {_DRAWN + key: part for key, part in log.items()}
 
-        key = (index, training, record)
+        key = (index, training, record, tracing.runs_on_gpu())
         if key not in self._programs:
             self._programs[key] = compiling.Program(apply)
         return self._programs[key]

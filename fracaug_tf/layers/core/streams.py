@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 # What `Generator.skip(1)` adds to the state.
@@ -14,8 +15,10 @@ def new_counter() -> tf.random.Generator:
     return tf.random.Generator.from_state([0, 0, 0], "philox")
 
 
-def next_step(counter: tf.random.Generator) -> tf.Tensor:
-    return counter.skip(1)[0] // _STRIDE
+def next_step(counter: tf.random.Generator) -> Any:
+    state = counter.skip(1)
+    # Each eager op takes longer than all of this arithmetic in NumPy.
+    return (state.numpy() if tf.executing_eagerly() else state)[0] // _STRIDE
 
 
 def _lane() -> Any:
@@ -27,7 +30,10 @@ def _lane() -> Any:
     return replica.replica_id_in_sync_group if replica and tf.distribute.has_strategy() else 0
 
 
-def seed_at(stream: int, step: tf.Tensor) -> tf.Tensor:
+def seed_at(stream: int, step: Any) -> tf.Tensor:
+    lane = _lane()
+    if not (tf.is_tensor(lane) or tf.is_tensor(step)):
+        return tf.constant(np.array([stream + lane, step], np.int64))
     return tf.stack(
-        [stream + tf.cast(tf.convert_to_tensor(_lane()), tf.int64), tf.cast(step, tf.int64)]
+        [stream + tf.cast(tf.convert_to_tensor(lane), tf.int64), tf.cast(step, tf.int64)]
     )

@@ -148,6 +148,13 @@ def attached_mask(tensor: Any) -> Any:
     return getattr(sys.modules.get(_MASKS), "get_keras_mask", lambda _: None)(tensor)
 
 
+def call_unchecked(function: Any, tensors: list[tf.Tensor]) -> Any:
+    """Calls a concrete function of one list. Binding arguments takes as long as a light layer."""
+    if hasattr(function, "_call_flat"):
+        return function._call_flat(tensors, function.captured_inputs)
+    return function(tensors)
+
+
 def frozen(function: Any) -> Any:
     """A concrete function with its variables as constants, which LiteRT's converter needs."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2

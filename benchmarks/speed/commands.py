@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from benchmarks.speed import cases
@@ -20,17 +21,12 @@ PEER = [sys.executable, "-m", "benchmarks.speed.offline_peer"]
 
 
 def write_corpus(root, count, seconds, rate):
-    """Two classes of files. Most are hard links, which read the same and take no room."""
+    """Two classes of files, no two alike."""
+    voice = cases.voices(1, round(seconds * rate), rate)[0]
     for number in range(count):
-        (path := root / "ab"[number % 2] / f"{number}.wav").parent.mkdir(
-            parents=True, exist_ok=True
-        )
-        if number % 20_000 < 2:
-            soundfile.write(path, cases.voices(1, round(seconds * rate), rate)[0], rate)
-        else:
-            path.hardlink_to(
-                root / "ab"[number % 2] / f"{number - number % 20_000 + number % 2}.wav"
-            )
+        (folder := root / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        own = np.roll(voice, number) * (1 - number // len(voice) / 50)
+        soundfile.write(folder / f"{number}.wav", own, rate)
     return root
 
 
@@ -75,7 +71,7 @@ def time_commands():
         for count in (500, 5000):
             data = write_corpus(root / f"urban{count}", count, 4, 44100)
             title = f"`augment`, the 3 + 3 set from {count:,} files of 4 s at 44.1 kHz"
-            yield _offline(root, title, data, "paper_3_3", 6, "--seconds", 3)
+            yield _offline(root, title, data, "paper_3_3", 6, "--seconds", 3, "--crop")
         (recipe := root / "pitch_shift.yaml").write_text("- pitch_shift: {interval_seconds: null}")
         speech = write_corpus(root / "speech", 500, 10, cases.RATE)
         title = "`augment`, 6 pitch-shifted copies of 500 files of 10 s"

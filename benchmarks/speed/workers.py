@@ -15,6 +15,8 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 # The other "torchaudio" takes a clip at a time, in a process for each core.
 THREADED_TORCH = "torchaudio, threaded"
 _ON_TENSORFLOW = (*INTERFACES, *EXTRAS, COPY, "Keras", "tensorflow-io")
+# glibc hands back large blocks when they are freed, so torchaudio's batches would fault every page.
+_KEEP_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**31 - 1))
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
@@ -79,7 +81,7 @@ class Side:
 class Arena:
     def __init__(self):
         self._tensorflow = Side("tensorflow_side", variables=_QUIET)
-        self._torch = Side("torch_side")
+        self._torch = Side("torch_side", variables=_KEEP_MEMORY)
         self._numpy = Side("numpy_side", os.cpu_count(), ONE_THREAD)
         self._backends = {}
 

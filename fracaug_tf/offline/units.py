@@ -1,6 +1,8 @@
 """Divides offline augmentation into units, and writes each unit's files."""
 
 import collections
+import functools
+import io
 import itertools
 import json
 from collections.abc import Iterator
@@ -34,6 +36,7 @@ class CopyJob:
     ) -> None:
         self.corpus, self.recipe, self.out = corpus, recipe, out
         self.copies, self.seed = copies, seed
+        self._resolved = functools.cache(Path.resolve)
         # Whole files are copied as such. Excerpts and shards are copied clip by clip.
         clips = corpus.clips
         self.files = clips if isinstance(clips, FileClips) and not clips.has_excerpts else None
@@ -121,7 +124,7 @@ class CopyJob:
     def _source(self, index: int, clip: np.ndarray | None) -> str:
         if self.files:
             path = self.files.path(self.corpus.rows[index])
-            return relative_path(path.parent.resolve() / path.name, self.out.resolve())
+            return relative_path(self._resolved(path.parent) / path.name, self._resolved(self.out))
         # A manifest can name only files, so such a clip becomes one.
         name = f"{_ORIGINALS}/{self._stems[index]}.wav"
         with self._place(name) as partial:
@@ -180,6 +183,8 @@ class CopyJob:
             source = self._source(index, clip[:length])
             for copy, (values, _, drawn) in enumerate(itertools.islice(results, self.copies)):
                 rows.append(self._row(index, copy, ".npy", source, drawn))
+                # Saving to the file itself takes many system calls, each a wait for the GIL.
+                np.save(content := io.BytesIO(), values)
                 with self._place(rows[-1]["path"]) as partial:
-                    np.save(partial, values)
+                    partial.write_bytes(content.getbuffer())
         return rows

@@ -88,7 +88,7 @@ class Dft:
         half = self.rows // 2
         pairs = list(zip(strips[: len(strips) // 2], strips[len(strips) // 2 :], strict=True))
         folded = tf.concat([a + b for a, b in pairs] + [a - b for a, b in pairs], axis=0)
-        folded = tf.reshape(folded, [2, half, -1])
+        folded = tf.reshape(settled(folded), [2, half, -1])
         partial = matmul(self._folded_down, folded)
         partial = tf.reshape(partial, [self.groups, 2, dim(signals, 0), frames, self.columns])
         return tf.transpose(partial, [0, 2, 3, 1, 4])

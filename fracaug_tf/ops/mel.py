@@ -11,6 +11,8 @@ import tensorflow as tf
 from fracaug_tf.ops.tensors import as_float, ceil_div, dims, settled, transposed
 from fracaug_tf.ops.xla import is_compiling, matmul
 
+# The whole product with a bank of this many weights is as fast, and compiles sooner.
+_SMALL_BANK = 6000
 _MELS_PER_NEPER = 2595 / math.log(10)
 # Slaney's scale is linear up to 1 kHz, which is this many of its mels, and logarithmic above.
 _SLANEY_KNEE, _SLANEY_PER_NEPER = 15.0, 27 / math.log(6.4)
@@ -110,7 +112,7 @@ class MelScale:
         of equal size, and then adds the pieces, which keeps the program short.
         """
         count, channels, frames, bins = dims(power)
-        if not is_compiling():
+        if not is_compiling() or bins * self.num_mels <= _SMALL_BANK:
             mel = matmul(tf.reshape(power, [count, -1, bins]), self.triangles(edge_hz))
             return tf.reshape(mel, [count, channels, frames, self.num_mels])
 

@@ -109,4 +109,5 @@ def filter_through(audio: tf.Tensor, sections: Sequence[Section], memory: float)
         tf.linalg.matrix_transpose(states), as_float(tf.linalg.matrix_transpose(outward))
     )
     filtered = matmul(blocks, for_each(within)) + ringing
-    return joined(tf.reshape(filtered, dims(cut)), dim(audio, 2))
+    # Fused into a reader that counts in samples, the sum is not vectorised.
+    return joined(tf.reshape(settled(filtered), dims(cut)), dim(audio, 2))

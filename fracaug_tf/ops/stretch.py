@@ -24,6 +24,7 @@ from fracaug_tf.ops.tensors import (
     settled,
     windows,
 )
+from fracaug_tf.ops.xla import matmul
 
 _SHORTEST_JUMP_SECONDS = 0.012
 _STEP_SECONDS = 0.010
@@ -34,7 +35,8 @@ _TRANSIENT_RATIO = 5.0
 
 def _transients_before(mono: tf.Tensor, block: int) -> tf.Tensor:
     """For each block, how many earlier ones stand far above their surroundings."""
-    energy = tf.reduce_sum(tf.square(in_blocks(mono, block)), axis=2)
+    # As a product this is several times faster than XLA's reduction over a short axis.
+    energy = matmul(tf.square(in_blocks(mono, block)), tf.ones([block, 1]))[..., 0]
     padded = pad_last(energy, 10, 10)
     around = sum(padded[:, offset : offset - 20 or None] for offset in range(21)) / 21
     return pad_last(tf.cumsum(tf.cast(energy > _TRANSIENT_RATIO * around, tf.int32), 1), 1, 0)

@@ -168,7 +168,7 @@ def test_many_lengths_share_few_traces_and_shapes():
 
     probe = Probe()
     compiled_sizes = {float(probe.augment(np.ones(n, "f"), 0)[0]) for n in range(8000, 16000, 8)}
-    assert len(traced) <= 2 and compiled_sizes == {8000, 8192, 16384}
+    assert len(traced) <= 2 and compiled_sizes == {8000, 16384}
     # A length that carries much of the work is no longer padded.
     assert float(probe.augment(np.ones((1200, 9000), "f"), 0)[0, 0]) == 9000
 

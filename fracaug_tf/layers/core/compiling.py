@@ -1,7 +1,6 @@
 """Runs a layer's maths under XLA: in cache-sized chunks, on all cores, with few compilations."""
 
 import collections
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,16 +12,17 @@ from fracaug_tf.ops.tensors import Size, ceil_div, dim, dims, per_example
 
 BatchFunction = Callable[[Batch], Batch]
 
-COARSE, FINE = 1, 4
-_BUCKETS = np.array([base << octave for octave in range(3, 28) for base in (4, 5, 6, 7)], np.int32)
+_BUCKETS = np.array([base << octave for octave in range(2, 28) for base in (4, 5, 6, 7)], np.int32)
+# Spacings in that list: powers of four, powers of two, and four sizes per octave.
+_WIDE, _OCTAVES, FINE = 8, 4, 1
 # About as many values as a layer works through while XLA compiles it once.
-_VALUES_PER_COMPILATION = 10**8
+_COMPILATION = 10**8
 _MOST_EXACT, _MOST_COUNTED = 4, 4096
 
 
-def bucket(steps: Size, per_octave: int = FINE) -> tf.Tensor:
-    """`steps` rounded up to one of a few sizes per octave, each of which compiles once."""
-    sizes = _BUCKETS[:: FINE // per_octave]
+def bucket(steps: Size, spacing: int = FINE) -> tf.Tensor:
+    """`steps` rounded up to one of a few sizes, each of which compiles once."""
+    sizes = _BUCKETS[::spacing]
     return tf.reduce_min(tf.where(steps <= sizes, sizes, np.iinfo(np.int32).max))
 
 
@@ -34,18 +34,19 @@ class Lengths:
         self._values: collections.Counter[int] = collections.Counter()
         self._total = 0
 
-    def sizes_for(self, steps: int, shape: list[int]) -> int:
-        """The sizes per octave for a call, or 0 for its own length."""
-        values = math.prod(shape)
+    def spacing(self, steps: int, values: int) -> int:
+        """For a call on so many values. 0 compiles its own length."""
         if steps in self._values or len(self._values) < _MOST_COUNTED:
             self._values[steps] += values
-        is_common = max(self._values[steps], values) > _VALUES_PER_COMPILATION // 10
+        is_common = max(self._values[steps], values) > _COMPILATION // 10
         if not self._total or (is_common and len(self._exact) < _MOST_EXACT):
             self._exact.add(steps)
         self._total += values
         if steps in self._exact:
             return 0
-        return FINE if is_common or self._total > 10 * _VALUES_PER_COMPILATION else COARSE
+        if is_common or self._total > 10 * _COMPILATION:
+            return FINE
+        return _WIDE if self._total + 30 * values < _COMPILATION // 3 else _OCTAVES
 
 
 def pad_axis(tensor: tf.Tensor, axis: int, size: Size) -> tf.Tensor:

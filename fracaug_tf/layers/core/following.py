@@ -111,7 +111,7 @@ def require_class_columns(layer: Any, batch: Batch, classes: int | None = None) 
         )
 
 
-def prepare(layer: Any, batch: Batch, sizes_per_octave: int) -> tuple[Size, int]:
+def prepare(layer: Any, batch: Batch, spacing: int) -> tuple[Size, int]:
     """Checks what follows, and gives the labels in `batch` the room that the layer needs.
 
     Returns how many frames must come out, and into how many parts each has been divided.
@@ -130,7 +130,7 @@ def prepare(layer: Any, batch: Batch, sizes_per_octave: int) -> tuple[Size, int]
     batch[FRAME_STEPS] = tf.fill([dim(batch["audio"], 0)], span)
     crops = [inner.fixed_samples for inner in layer.walk() if inner.fixed_samples] or [None]
     room = tf.maximum(_frames_for(max(crops), frames, steps), frames)
-    room = compiling.bucket(room, sizes_per_octave) if sizes_per_octave else room
+    room = compiling.bucket(room, spacing) if spacing else room
     for key in keys:
         roomy = compiling.pad_axis(batch[key], 1, room)
         batch[key] = tf.repeat(roomy, parts, axis=1) if parts > 1 else roomy

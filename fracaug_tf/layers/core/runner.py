@@ -1,5 +1,6 @@
 """Carries a user's input through a layer: conversion, seeds, padding and compilation."""
 
+import math
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -22,8 +23,8 @@ class _Call(NamedTuple):
     """What is known of a call while it is traced."""
 
     layout: Layout
-    # The length is padded to one of so many shared sizes. With 0 it is compiled as it is.
-    sizes_per_octave: int
+    # Of the shared sizes that the length is padded to. With 0 it is compiled as it is.
+    spacing: int
     may_be_empty: bool
     record: bool
 
@@ -112,9 +113,9 @@ class Runner:
         layout = call.layout
         sizes = {key: part.shape.as_list() for key, part in given.items()}
         steps = sizes["audio"][layout.time_axis]
-        call = call._replace(sizes_per_octave=self._lengths.sizes_for(steps, sizes["audio"]))
+        call = call._replace(spacing=self._lengths.spacing(steps, math.prod(sizes["audio"])))
 
-        if call.sizes_per_octave:
+        if call.spacing:
             for key in given.keys() & {"audio", *FOLLOWERS}:
                 sizes[key][layout.batched if key in FRAME_FIELDS else layout.time_axis] = None
         open_shapes = {
@@ -155,10 +156,10 @@ class Runner:
             batch[COPY_NUMBERS] = tf.cast(batch.get(COPY_NUMBERS, tf.zeros([count])), tf.int32)
         # Servers and converters may lack XLA, so an export holds the plain graph.
         plain = not training and tracing.inside_export()
-        padded, filled = call.sizes_per_octave > 0 and not plain, call.may_be_empty and not plain
-        frames, parts = following.prepare(layer, batch, call.sizes_per_octave * padded)
+        padded, filled = call.spacing > 0 and not plain, call.may_be_empty and not plain
+        frames, parts = following.prepare(layer, batch, call.spacing * padded)
         if padded:
-            room = compiling.bucket(steps, call.sizes_per_octave)
+            room = compiling.bucket(steps, call.spacing)
             batch |= {key: compiling.pad_axis(batch[key], 2, room) for key in channels}
         if filled:
             batch = compiling.with_empty_rows(batch, tf.maximum(1 - count, 0))

@@ -24,6 +24,18 @@ def _folder(name, recordings):
     return folder
 
 
+def _unless_it_fails(transform):
+    """`RepeatPart` fails on the rare part that ends with the clip."""
+
+    def apply(audio, sample_rate):
+        try:
+            return transform(audio, sample_rate)
+        except ValueError:
+            return audio
+
+    return apply
+
+
 def audiomentations(name, seconds):
     import audiomentations as am
 
@@ -48,7 +60,7 @@ def audiomentations(name, seconds):
             return am.RepeatPart(mode="replace", crossfade_duration=0, p=1)
         case "repeat":  # Its crossfade fails on some draws.
             parts = {"min_part_duration": 0.025 * seconds, "max_part_duration": 0.12 * seconds}
-            return am.RepeatPart(**parts, crossfade_duration=0, p=1)
+            return _unless_it_fails(am.RepeatPart(**parts, crossfade_duration=0, p=1))
         case "low_pass":
             return am.LowPassFilter(min_rolloff=24, max_rolloff=24, p=1)
         case "band_pass":

@@ -27,7 +27,7 @@ def _contest(name, batch, seconds, ours=("eager",)):
 
 def layer(arena, name):
     seconds = CASES[name].seconds
-    alone = [] if name in MIXERS else _contest(name, 0, seconds)
+    alone = [] if name in (*MIXERS, "channels") else _contest(name, 0, seconds)
     return arena.race(_contest(name, BATCH, seconds, INTERFACES) + alone)
 
 

@@ -20,7 +20,7 @@ def fill(page: Path, tables: dict[str, str]):
     page.write_text(text, encoding="utf-8")
 
 
-def _rate(result):
+def rate_of(result):
     return f"{float(format(result['rate'], '.3g')):,.0f}"
 
 
@@ -38,7 +38,7 @@ def _peers(results):
 
 
 def _listed(peers):
-    return "; ".join(f"{who} {_rate(result)}" for who, result in peers.items())
+    return "; ".join(f"{who} {rate_of(result)}" for who, result in peers.items())
 
 
 def _ratio(results):
@@ -52,7 +52,7 @@ def _layers(races):
     for race in races:
         batched, alone = ([r for r in race if bool(r["batch"]) == own] for own in (True, False))
         shown = _peers(batched) | {r["who"]: r for r in batched if r["who"] == COPY}
-        ours = map(_rate, batched[: len(INTERFACES)])
+        ours = map(rate_of, batched[: len(INTERFACES)])
         ratios = _ratio(batched), _ratio(alone)
         title = CASES[race[0]["name"]].title
         rows.append([title, *ours, _listed(shown), *ratios, _first_call(race[0])])
@@ -67,7 +67,7 @@ def _sizes(races):
         shape = f"{ours['batch']} x {ours['seconds']} s" if ours["seconds"] else "200 lengths"
         fastest = _listed(dict(list(_peers(race).items())[:2]))
         rows.append(
-            [f"`{ours['name']}`", shape, _rate(ours), fastest, _ratio(race), _first_call(ours)]
+            [f"`{ours['name']}`", shape, rate_of(ours), fastest, _ratio(race), _first_call(ours)]
         )
     return table(["Work", "Input", "Eager", "Fastest peers", "Ratio", "First call"], rows)
 
@@ -81,7 +81,7 @@ def _quality(results):
 
 
 def _extras(races):
-    rows = [[CASES[results[0]["name"]].title, *map(_rate, results)] for results in races]
+    rows = [[CASES[results[0]["name"]].title, *map(rate_of, results)] for results in races]
     calls = ["Audio alone", *(f"With `{name}`" for name in EXTRAS)]
     return table(["Work", *calls, *(f"Step on `{name}`" for name in BACKENDS)], rows)
 
@@ -100,7 +100,7 @@ def _growth(races):
 def _skipping(results):
     titles = ("Pitch shift", "At probability 0.1", "`OneOf` five of them", "`Compose` of the five")
     rows = [
-        [title, _rate(r), f"{r['rate'] / results[0]['rate']:.2f}"]
+        [title, rate_of(r), f"{r['rate'] / results[0]['rate']:.2f}"]
         for title, r in zip(titles, results, strict=True)
     ]
     return table(["Work", "Clips/s", "Relative"], rows)

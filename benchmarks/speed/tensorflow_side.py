@@ -86,8 +86,8 @@ def make_layer(name, seconds, **settings):
     return layer_class(**{"probability": 1} | settings)
 
 
-def _with_fields(audio, layer, work):
-    fields, count = {"audio": audio}, len(audio)
+def with_fields(audio, layer, work):
+    fields, count = {"audio": audio}, audio.shape[0]
     if layer.extra_fields:
         numbers = tf.range(count) if work.batch else tf.constant(0)
         fields |= {"labels": numbers % 2, "speakers": numbers % 4}
@@ -100,7 +100,7 @@ def _with_fields(audio, layer, work):
 
 def _ours(work):
     layer = make_layer(work.name, work.seconds)
-    pool = cases.inputs(work, lambda audio: _with_fields(tf.constant(audio), layer, work))
+    pool = cases.inputs(work, lambda audio: with_fields(tf.constant(audio), layer, work))
     if work.who == "tf.data":
         parts = map(tf.data.Dataset.from_tensors, pool)
         dataset = functools.reduce(tf.data.Dataset.concatenate, parts).cache().repeat()

@@ -6,7 +6,7 @@ from torchaudio import transforms
 from benchmarks.speed import cases
 
 
-def transform(name):
+def transform(name, device="cpu"):
     if name == "specaugment":
         masks = transforms.SpecAugment(2, 13, 2, 7, iid_masks=True)
         return torch.inference_mode()(lambda mel: masks(mel.unsqueeze(-3)).squeeze(-3))
@@ -16,7 +16,7 @@ def transform(name):
     else:
         mel = transforms.MelSpectrogram(cases.PAPER_RATE, 1024, hop_length=256, n_mels=128)
     decibels = transforms.AmplitudeToDB(top_db=80 if name == "whisper" else None)
-    return torch.inference_mode()(torch.nn.Sequential(mel, decibels))
+    return torch.inference_mode()(torch.nn.Sequential(mel, decibels).to(device))
 
 
 def prepare(work):

@@ -21,27 +21,30 @@ _UNREPORTED = ("applied", "noise_key")
 
 
 def drawn_parameters(
-    layer: AudioLayer, log: dict[str, np.ndarray], row: int, path: str = ""
-) -> list[dict[str, Any]]:
-    """What was applied to one example, as plain values. Positions are in samples."""
+    layer: AudioLayer, log: dict[str, np.ndarray], path: str = ""
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row that a layer was applied to, with its draws. Positions are in samples."""
     if isinstance(layer, Composer):
-        named = layer.named_layers()
-        return [one for name, x in named for one in drawn_parameters(x, log, row, f"{path}{name}.")]
-    if not (layer.is_random and log[f"{path}applied"][row]):
-        return []
-    values = {key[len(path) :]: rows[row] for key, rows in log.items() if key.startswith(path)}
-    used = values.get("sizes", values.get("width_hz"))
-    report: dict[str, Any] = {"layer": layer.recipe_name}
-    for name, value in values.items():
-        if used is not None and value.shape == used.shape:
-            value = value[used > 0]
-        if name == "recording" and isinstance(layer, BankLayer):
-            report[name] = [layer.recordings.names[index] for index in np.atleast_1d(value)]
-        elif name not in _UNREPORTED:
-            report[name] = (
-                value.astype(float).round(6) if value.dtype.kind == "f" else value
-            ).tolist()
-    return [report]
+        for name, inner in layer.named_layers():
+            yield from drawn_parameters(inner, log, f"{path}{name}.")
+    elif layer.is_random:
+        own = {key[len(path) :]: rows for key, rows in log.items() if key.startswith(path)}
+        used = own.get("sizes", own.get("width_hz"))
+        shown = {
+            name: rows.astype(float).round(6) if rows.dtype.kind == "f" else rows
+            for name, rows in own.items()
+            if name not in _UNREPORTED
+        }
+        for row in np.flatnonzero(own["applied"]):
+            report: dict[str, Any] = {"layer": layer.recipe_name}
+            for name, rows in shown.items():
+                value = rows[row]
+                if used is not None and rows.shape == used.shape:
+                    value = value[used[row] > 0]
+                report[name] = value.tolist()
+                if name == "recording" and isinstance(layer, BankLayer):
+                    report[name] = [layer.recordings.names[n] for n in np.atleast_1d(value)]
+            yield row, report
 
 
 def augment_copies(
@@ -52,10 +55,10 @@ def augment_copies(
     batch = {key: tf.gather(part, rows) for key, part in fields.items()}
     batch[COPY_NUMBERS] = np.tile(numbers, len(fields["audio"]))
     result, drawn = layer.augment_and_report(batch, seed)
-    log = {key: value.numpy() for key, value in drawn.items()}
-    outputs = zip(np.asarray(result["audio"]), np.asarray(result["lengths"]), strict=True)
-    for row, (values, length) in enumerate(outputs):
-        yield values, length, drawn_parameters(layer, log, row)
+    reports: list[list[dict[str, Any]]] = [[] for _ in rows]
+    for row, report in drawn_parameters(layer, {key: x.numpy() for key, x in drawn.items()}):
+        reports[row].append(report)
+    return zip(np.asarray(result["audio"]), np.asarray(result["lengths"]), reports, strict=True)
 
 
 def _overlapping(pieces: Iterable[np.ndarray], overlap: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,1 @@
+"""Times the layers' XLA programs on an NVIDIA GPU, beside torchaudio."""

@@ -1,9 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PYTEST = -m pytest -q -n 2 --dist worksteal
 DEMO = --clips-per-class 5 --overwrite
 
-.PHONY: demo test test-slow lint test-real test-oldest test-install bench docs
+.PHONY: demo test test-slow lint test-real test-install bench docs
 
 # Each environment is made on first use, and again when pyproject.toml changes.
 .venv/.demo: EXTRA =
@@ -13,13 +13,6 @@ DEMO = --clips-per-class 5 --overwrite
 .venv/.demo .venv/.dev .venv/.torch .venv-bench/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q -e ".$(EXTRA)"
-	touch $@
-
-# Every dependency at the lowest version that pyproject.toml declares.
-.venv-oldest/.ready: pyproject.toml
-	$(PYTHON) -m venv $(@D)
-	sed -nE '/^dependencies/,/^]/s/^ *"([a-z-]+)>=([0-9.]+).*/\1==\2/p' $< > $(@D)/lowest.txt
-	$(@D)/bin/python -m pip install -q -c $(@D)/lowest.txt -e ".[tfio,test]"
 	touch $@
 
 demo: .venv/.demo
@@ -41,9 +34,6 @@ lint: .venv/.dev
 test-real: .venv/.dev
 	test -d "$(FRACAUG_DATA)"
 	$(BIN)/python $(PYTEST) -m real_data
-
-test-oldest: .venv-oldest/.ready
-	.venv-oldest/bin/python $(PYTEST) -m oldest
 
 test-install: .venv/.dev
 	$(BIN)/python -m pytest -q -m install

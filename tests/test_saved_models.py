@@ -25,7 +25,6 @@ def probe(samples):
     return np.float32([hiss, 0.3 * tone(880, 5, 22050)[:samples] + 0.1 * hiss, burst])
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.keras")), ids=lambda path: path.stem)
 def test_a_model_gives_its_stored_prediction(path):
     model, name = fa.load_model(path), path.stem

@@ -76,6 +76,7 @@ def _default(dataset, recipes=("none", "recommended"), model="compact_cnn", step
 
 _PARTS = ("recommended", "without_warp", "with_mask")
 _BOTH = ("recommended", "with_reverb_and_codec")
+_METHODS = ("none", *EDAUDIO_COPIES, "fractional_mask", "fractional_mel")
 _WHISPER = "whisper-tiny"
 _STAGES = tuple(stage.name for stage in fa.load_recipe("recommended").stages)
 _EACH = ("none", *_STAGES, "fractional_mel", "fractional_mask", "pretrained", "recommended")
@@ -97,11 +98,8 @@ BLOCKS = {
     "mel": Block(log=False),
     "dense_256": Block(model="paper_cnn_256"),
     "resnet18": Block(steps=1350, model="resnet18", folds=("10",)),
-    "speech": _default(
-        "fsdd",
-        ("none", *EDAUDIO_COPIES, "fractional_mask", "fractional_mel", "mel_warp"),
-        steps=1500,
-    ),
+    "speech": Block(_METHODS, 1500, dataset="fsdd_cropped", folds=FIVE_FOLDS[:3]),
+    "speech_compact": _default("fsdd", (*_METHODS, "mel_warp"), steps=1500),
 }
 
 
@@ -123,6 +121,8 @@ def _recipe(name):
 
 
 def load_corpus(data, dataset, sample_rate=None):
+    if dataset == "fsdd_cropped":
+        return fa.load_corpus(data / "fsdd", segment=False)
     corpus = fa.load_corpus(data / DATASETS[dataset][0], sample_rate=sample_rate)
     return corpus.in_folds(1, 2, 10) if dataset == "urbansound8k" else corpus
 

@@ -26,7 +26,7 @@ def _stressed(model, test, channels):
     changes = {name: (CONDITIONS[name], random) for name in blocks.STRESSES}
     changes |= {name: (x, other, test.sample_rate) for name, x in CHANNELS.items() if channels}
     guesses = {name: [] for name in changes}
-    while group := list(itertools.islice(clips, _BATCH)):
+    for group in itertools.batched(clips, _BATCH, strict=False):
         for name, (change, *own) in changes.items():
             audio = np.float32([change(*clip, *own) for clip in group])
             guesses[name].extend(model.predict_on_batch(audio).argmax(axis=1))

@@ -90,7 +90,7 @@ CASES = {
     "trim": _waveform("Trim", COPY),
     "repeat": _waveform("Repeat", COPY),
     "channels": Case("Channel swap, stereo", "speech", ("NumPy", COPY)),
-    "specaugment": _mel("SpecAugment", "torchaudio", "tensorflow-io"),
+    "specaugment": _mel("SpecAugment", "torchaudio"),
     "vtlp": Case("VTLP from spectra", "power", ("NumPy",)),
     "mel_warp": _mel("Mel warp"),
     "mel_gain": _mel("Mel gain"),

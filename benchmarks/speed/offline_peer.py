@@ -33,5 +33,6 @@ def expand(path):
 
 
 if __name__ == "__main__":
-    with multiprocessing.Pool() as pool:
+    # Forked workers need not import the libraries again.
+    with multiprocessing.get_context("fork").Pool() as pool:
         pool.map(expand, sorted(Path(sys.argv[1]).rglob("*.wav")), 16)

@@ -16,7 +16,7 @@ _SIZES = {
     "drift": ((8, 1), (8, 60)),
 }
 # These have threads of their own, or would compile every length.
-_ONLY_ON_BATCHES = (THREADED_TORCH, "Keras", "tensorflow-io")
+_ONLY_ON_BATCHES = (THREADED_TORCH, "Keras")
 
 
 def _contest(name, batch, seconds, ours=("eager",)):

@@ -117,22 +117,9 @@ def _ours(work):
     return cases.in_turn(lambda x: layer.augment(x, seed, strength), pool, work)
 
 
-def _tfio_masks(images):
-    import tensorflow_io as tfio
-
-    def mask(image):
-        for _ in range(2):
-            image = tfio.audio.time_mask(tfio.audio.freq_mask(image, 7), 13)
-        return image
-
-    return tf.map_fn(mask, images, parallel_iterations=32)
-
-
 def _peer(work):
     if work.who == cases.COPY:
         step = tf.negative  # One threaded pass into a new buffer; tf.identity would share the old.
-    elif work.who == "tensorflow-io":
-        step = tf.function(_tfio_masks)
     elif work.name == "features":
         mel = keras.layers.MelSpectrogram(1024, 256, sampling_rate=PAPER_RATE, num_mel_bins=128)
         step = tf.function(mel, jit_compile=True)

@@ -14,7 +14,7 @@ ROUNDS, ROUND_SECONDS = 5, 0.12
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # The other "torchaudio" takes a clip at a time, in a process for each core.
 THREADED_TORCH = "torchaudio, threaded"
-_ON_TENSORFLOW = (*INTERFACES, *EXTRAS, COPY, "Keras", "tensorflow-io")
+_ON_TENSORFLOW = (*INTERFACES, *EXTRAS, COPY, "Keras")
 # glibc hands back large blocks when they are freed, so torchaudio's batches would fault every page.
 _KEEP_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**31 - 1))
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}

@@ -25,7 +25,7 @@ from fracaug_tf.data.decoders import (
 from fracaug_tf.storage import PathLike
 
 # Channels that correlate below this are wired in opposite polarity.
-OPPOSED = -0.7
+_OPPOSED = -0.7
 # Beyond this, a spectrogram would overflow.
 LARGEST_SAMPLE = 1e12
 _OPENING_FRAMES = 1024
@@ -42,7 +42,7 @@ def _mix_weights(products: np.ndarray) -> np.ndarray:
     """The mean's weights, with the sign turned of channels that would cancel the loudest."""
     energies = np.diag(products)
     loudest = energies.argmax()
-    signs = np.where(products[loudest] < OPPOSED * np.sqrt(energies * energies[loudest]), -1, 1)
+    signs = np.where(products[loudest] < _OPPOSED * np.sqrt(energies * energies[loudest]), -1, 1)
     return (signs * signs[0] / len(signs)).astype(np.float32)
 
 

@@ -1,7 +1,5 @@
 """A labelled set of equal-length clips, and its splits."""
 
-from __future__ import annotations
-
 import functools
 import warnings
 from collections.abc import Iterator, Sequence
@@ -306,24 +304,16 @@ class Corpus:
         for clip in self.clips.read(self.rows):
             yield np.pad(clip, (0, self.samples - len(clip))), len(clip)
 
-    def dataset(self, as_dict: bool = False, decoder: str = "default") -> tf.data.Dataset:
+    def dataset(self, as_dict: bool = False) -> tf.data.Dataset:
         """The clips in order, unbatched, as `(audio, label)`. Several labels are a row of flags.
 
         Files are decoded on every pass, so add `.cache()` before shuffling.
 
         Args:
             as_dict: Gives `audio`, `lengths`, `labels`, `speakers` and `sources` instead.
-            decoder: `"tfio"` decodes and resamples inside the graph, with tensorflow-io.
         """
-        if decoder == "tfio":
-            from fracaug_tf.data.tfio import decode_in_graph
-
-            audio = decode_in_graph(self.clips, self.rows)
-        elif decoder == "default":
-            specs = (tf.TensorSpec([self.samples]), tf.TensorSpec([], tf.int32))
-            audio = tf.data.Dataset.from_generator(self.waveforms, output_signature=specs)
-        else:
-            raise ValueError(f"decoder must be 'default' or 'tfio'. Received {decoder!r}.")
+        specs = (tf.TensorSpec([self.samples]), tf.TensorSpec([], tf.int32))
+        audio = tf.data.Dataset.from_generator(self.waveforms, output_signature=specs)
 
         def element(clip: tuple[tf.Tensor, tf.Tensor], known: dict[str, tf.Tensor]) -> Any:
             if as_dict:

@@ -29,8 +29,6 @@ _FFMPEG_OPTIONS = {
     "format_whitelist": "mp3,mov,aac,matroska,wav,w64,ogg,flac,asf,amr,aiff,au,caf,wv,ape,tta,"
     "ac3,eac3,avi,flv,mpeg,mpegts,nistsphere,voc,ircam"
 }
-# Before version 19, which has no such option, PyAV refuses a file whose tags are not UTF-8.
-_ANY_TAGS = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 # Streaming writers put a size near 2 or 4 GB in a header that they cannot go back to.
 _PLACEHOLDER_BYTES = 0x7000_0000
 _SIZE_COMPLAINT = re.compile(
@@ -45,7 +43,7 @@ class UnreadableAudio(ValueError):
     """Names each file that cannot be used, and why."""
 
     @classmethod
-    def listing(cls, problems: Sequence["UnreadableAudio"]) -> "UnreadableAudio":
+    def listing(cls, problems: Sequence[UnreadableAudio]) -> UnreadableAudio:
         lines = "".join(f"\n  {problem}" for problem in problems)
         return cls(
             f"{len(problems)} file(s) cannot be read. Repair them, or leave them out with "
@@ -120,15 +118,13 @@ def _ffmpeg_blocks(container: av.container.InputContainer, rate: int) -> Iterato
         return frame.format.name, frame.layout.name, frame.rate
 
     for _, frames in itertools.groupby(_ffmpeg_frames(container), form):
-        # Planar floats of eight channels crash PyAV before version 18.
         to_float = av.AudioResampler(format="flt", rate=rate, frame_size=1 << 16)
         for frame in itertools.chain(frames, [None]):
             yield from (x.to_ndarray().reshape(x.samples, -1) for x in to_float.resample(frame))
 
 
 def _ffmpeg_stream(path: Path, stack: contextlib.ExitStack) -> Stream:
-    options = {"options": _FFMPEG_OPTIONS, **_ANY_TAGS}
-    container = stack.enter_context(av.open(str(path.absolute()), **options))  # type: ignore[call-overload]
+    container = stack.enter_context(av.open(str(path.absolute()), options=_FFMPEG_OPTIONS))
     if not container.streams.audio:
         raise ValueError("it has no audio stream")
     audio, name = container.streams.audio[0], container.format.name

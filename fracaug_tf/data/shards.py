@@ -169,7 +169,7 @@ def load_shards(folder: Path) -> Corpus:
         with np.load(folder / _INDEX) as index:
             columns = {name: index[name] for name in COLUMNS if name in index}
             sizes, count = index["sizes"], len(columns["labels"])
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error:
         raise ValueError(f"{folder / _INDEX} is damaged. {unfinished}") from None
     for number, size in enumerate(sizes):
         path = _shard_path(folder, number)

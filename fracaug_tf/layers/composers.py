@@ -124,7 +124,7 @@ class Composer(RandomLayer):
         return super().get_config() | {"layers": layers}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Composer":
+    def from_config(cls, config: dict[str, Any]) -> Composer:
         layers = [keras.saving.deserialize_keras_object(layer) for layer in config["layers"]]
         return cls(**config | {"layers": layers})
 
@@ -186,7 +186,7 @@ class Compose(Composer):
         # Without a coin of its own, only its layers draw, each by its place and class.
         return draws if self.probability == 1 else super().own_draws(draws)
 
-    def divided(self) -> tuple["Compose", "Compose"]:
+    def divided(self) -> tuple[Compose, Compose]:
         """The layers ahead of the first random one, whose output can be cached, and the rest."""
         fixed = list(itertools.takewhile(lambda layer: not layer.is_random, self.layers))
         own = {"probability": self.probability, "strength": self.settings.get("strength")}

@@ -128,7 +128,7 @@ class Spectrogram(AudioLayer):
         return self.num_frames or 1 + steps // self.hop_length
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Spectrogram":
+    def from_config(cls, config: dict[str, Any]) -> Spectrogram:
         # A model stored without this setting was trained on cropped frames.
         return cls(**dict[str, Any](crop_frames=True) | config)
 

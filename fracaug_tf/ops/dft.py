@@ -1,7 +1,7 @@
 """A real DFT as two matrix products.
 
-XLA's own FFT can deadlock on CPU inside tf.data, and LiteRT cannot run every FFT length, so no
-op in this package uses one.
+XLA's own FFT can deadlock on CPU inside tf.data, and LiteRT cannot run every FFT length, so only
+the spectrogram on a GPU uses one.
 
 A frame of `length` samples is read as a `(rows, columns)` matrix. The first product transforms
 down the columns, the second along the rows with the twiddle factors folded in. Two symmetries

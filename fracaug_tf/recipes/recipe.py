@@ -1,7 +1,5 @@
 """A recipe: layers by name, independent of any one data set."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

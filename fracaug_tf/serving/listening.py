@@ -54,7 +54,7 @@ def listen(model: keras.Model, pieces: Iterable[Piece]) -> Iterator[Heard]:
 
     def scored() -> Iterator[tuple[Hashable, int, float, np.ndarray]]:
         size = None
-        while group := list(itertools.islice(pieces, BATCH)):
+        for group in itertools.batched(pieces, BATCH, strict=False):
             # Filling the last batch saves a compilation.
             batch = np.zeros((size := size or len(group), model.input_shape[1]), np.float32)
             for row, (_, piece) in zip(batch, group, strict=False):

@@ -26,9 +26,7 @@ def _each(change: Callable[[np.ndarray, int], np.ndarray]) -> Condition:
 def _through(make: Callable[[int], AudioLayer], rings_on: bool = False) -> Condition:
     def changed(corpus: Corpus) -> Iterator[np.ndarray]:
         layer, clips = make(corpus.sample_rate), corpus.waveforms()
-        for seed in itertools.count():
-            if not (group := list(itertools.islice(clips, BATCH))):
-                return
+        for seed, group in enumerate(itertools.batched(clips, BATCH, strict=False)):
             audio, lengths = map(
                 np.array, zip(*group, *group[:1] * (BATCH - len(group)), strict=True)
             )

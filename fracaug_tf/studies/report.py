@@ -64,7 +64,7 @@ class Comparison:
         header = ("recipe", main, "weighted F1 %", "gain", "p (Holm)", "verdict")
         rows = [header, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        table = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         folds = len({run["fold"] for run in self.runs})
         over = f"{folds} folds" if folds > 1 else "seeds alone, so they hold for this one fold"
         return "\n".join([*table, f"± gives 95% intervals over {over}."])

@@ -36,7 +36,7 @@ class Checkpoint(keras.callbacks.Callback):
                     return 0
                 values = [stored[f"arr_{number}"] for number in range(len(variables))]
                 self.history = json.loads(str(stored["history"]))
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
             return 0
         for variable, value in zip(variables, values, strict=True):
             variable.assign(value)

@@ -42,8 +42,7 @@ def _shuffle(values: tf.Tensor, seed: int, turn: tf.Tensor) -> tf.Tensor:
 
 def transformed(clips: Iterable[Clip], layer: AudioLayer, batch_size: int = 16) -> Iterator[Clip]:
     """Each clip through `layer`, with augmentation off."""
-    clips = iter(clips)
-    while group := list(itertools.islice(clips, batch_size)):
+    for group in itertools.batched(clips, batch_size, strict=False):
         # Filling the last batch saves a compilation.
         audio, lengths = zip(*group, *group[:1] * (batch_size - len(group)), strict=True)
         result = layer.infer({"audio": np.stack(audio), "lengths": np.array(lengths, np.int32)})

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-import tensorflow as tf
 
 import fracaug_tf as fa
 from tests.helpers import COMMAND, environment, fracaug, read_csv, write_set
@@ -13,12 +12,9 @@ NOISE = ("oneDNN", "absl", "cuda", "Traceback", "I0000", "WARNING", "retracing")
 
 
 def assert_quiet(done):
-    # TensorFlow 2.16 announces its first compilation, whatever it is told.
-    words = NOISE if not tf.__version__.startswith("2.16") else ("Traceback", "retracing")
-    assert not [word for word in words if word in done.stdout + done.stderr], done.stderr
+    assert not [word for word in NOISE if word in done.stdout + done.stderr], done.stderr
 
 
-@pytest.mark.oldest
 def test_help_does_not_import_tensorflow():
     command = [sys.executable, "-X", "importtime", "-m", "fracaug_cli", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
@@ -26,7 +22,6 @@ def test_help_does_not_import_tensorflow():
     assert all(name in done.stdout for name in ("train", "tune", "compare", "predict", "augment"))
 
 
-@pytest.mark.oldest
 def test_help_lists_the_presets_and_the_version_is_the_librarys():
     for arguments in (["--help"], ["train", "--help"], ["compare", "--help"]):
         listed = re.search(r"Presets: ([^.]*)", fracaug(*arguments).stdout)[1]
@@ -42,7 +37,6 @@ def test_redirected_output_may_hold_any_letter(tmp_path):
     assert done.returncode == 0 and "猫 (3)" in done.stdout.decode(), done.stderr
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_tune_then_train_then_predict(tones, tmp_path):
     steps = [

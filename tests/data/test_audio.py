@@ -11,8 +11,6 @@ import fracaug_tf as fa
 from fracaug_tf.data.audio import WavWriter, read_spans
 from tests.helpers import db, noise, peak_hz, read_csv, tone, write_wav
 
-pytestmark = pytest.mark.oldest
-
 
 @pytest.mark.real_data
 def test_files_as_people_have_them(real_data):
@@ -192,7 +190,6 @@ def test_writing_turns_down_rather_than_clips(tmp_path):
     )
 
 
-@pytest.mark.oldest
 def test_a_tag_that_is_not_utf_8_changes_nothing(tmp_path):
     soundfile.write(plain := tmp_path / "plain.mp3", 0.3 * tone(440, 1, 16000), 16000)
     tag = (b"TAG" + "Café über".encode("latin-1")).ljust(128, b"\0")

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 import fracaug_tf as fa
 from tests.helpers import noise, peak_hz, tone, write_set, write_wav
 
-pytestmark = pytest.mark.oldest
 CLIPS = [(label, number) for label in ("cat", "dog") for number in range(6)]
 
 
@@ -447,7 +446,7 @@ def test_a_damaged_manifest_loses_no_row(tmp_path_factory, damage, quoted):
     for row, place, mark in damage:
         place %= len(notes[row]) + 1
         notes[row] = notes[row][:place] + mark + notes[row][place:]
-    table(root / "list.csv", lines[0], list(map(str.__add__, lines[1:], notes[1:])))
+    table(root / "list.csv", lines[0], list(map(str.__add__, lines[1:], notes[1:], strict=True)))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")

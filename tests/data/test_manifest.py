@@ -20,7 +20,6 @@ sub/a.wav,NA,1,ann
 sub/é.wav,dog bark,2,bob
 sub/c.wav,dog bark,2,bob
 """
-pytestmark = pytest.mark.oldest
 SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),

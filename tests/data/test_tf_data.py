@@ -6,7 +6,6 @@ import tensorflow as tf
 import fracaug_tf as fa
 from tests.helpers import run_python
 
-pytestmark = pytest.mark.oldest
 ONES = tf.data.Dataset.from_tensors(tf.ones(16))
 
 

@@ -52,7 +52,6 @@ def as_model(layer, batch):
     return keras.Model(symbols, layer(symbols)["audio"])
 
 
-@pytest.mark.oldest
 def test_eager_equals_xla_and_no_fft_is_compiled(layer):
     batch = inputs(layer)
     compiled = tf.function(lambda x, seed: layer.augment(x, seed), jit_compile=True)
@@ -279,7 +278,6 @@ def test_channels_share_one_draw(layer):
         assert_same({"audio": result["audio"][..., channel]}, {"audio": mono["audio"]})
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_every_layer_reloads_in_a_new_process(tmp_path):
     expected = {}
@@ -308,7 +306,6 @@ def test_every_layer_reloads_in_a_new_process(tmp_path):
     assert json.loads(printed) == expected
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_a_users_compiled_map_does_not_deadlock():
     printed = run_python(

@@ -15,8 +15,6 @@ import fracaug_tf as fa
 from tests.helpers import noise, run_python
 from tests.layers.cases import make
 
-pytestmark = pytest.mark.oldest
-
 
 class SeenMask(keras.layers.Layer):
     def call(self, inputs, mask=None):

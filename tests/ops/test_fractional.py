@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 import fracaug_tf as fa
 from tests.helpers import noise
 
-pytestmark = pytest.mark.oldest
-
 
 def kernel(alpha):
     a, b = alpha, alpha * (alpha + 1) / 2

@@ -9,8 +9,6 @@ from fracaug_tf.layers.core import tracing
 from fracaug_tf.ops.filters import convolve
 from tests.helpers import noise, tone
 
-pytestmark = pytest.mark.oldest
-
 
 def reference(audio, fft_length, hop_length, window_length=None):
     stft = librosa.stft(audio, n_fft=fft_length, hop_length=hop_length, win_length=window_length)

@@ -45,7 +45,6 @@ def test_stress_gives_a_table_and_a_picture(model, tones, tmp_path):
         fa.evaluate(model, tones, out=tmp_path)
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize("codec, rate", [("mp3", 8000), ("opus", 22050), ("mp3", 96000)])
 def test_a_codec_keeps_the_time_and_the_tone_and_loses_detail(codec, rate):
     audio = np.pad(0.3 * tone(500, 0.3, rate), rate // 5) + 0.1 * noise(round(0.7 * rate))

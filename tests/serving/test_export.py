@@ -10,7 +10,6 @@ import tensorflow as tf
 import fracaug_tf as fa
 from tests.helpers import contents, noise, tiny_model
 
-pytestmark = pytest.mark.oldest
 FACTS = {
     "class_names": ["high", "low", "middle"],
     "sample_rate": 8000,
@@ -20,8 +19,6 @@ FACTS = {
 
 
 def interpreter(path):
-    if tf.__version__.startswith("2.16"):
-        return tf.lite.Interpreter(str(path))
     from ai_edge_litert.interpreter import Interpreter
 
     return Interpreter(str(path))
@@ -121,8 +118,6 @@ def test_a_model_with_random_layers_exports(sizes, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["model", "saved"])
 def test_the_stock_converter_takes_a_users_model_at_an_open_batch_size(route, tmp_path):
-    if route == "model" and tf.__version__.startswith("2.16"):
-        pytest.skip("That converter aborts on any Keras 3 model with weights")
     layers = [fa.RandomGain(), fa.Spectrogram(400, 160), fa.RandomFractionalMel(16000, 40)]
     model = keras.Sequential([keras.Input((4000,)), *layers, tiny_model(3, (26, 40))])
     if route == "saved":

@@ -31,7 +31,6 @@ def test_the_whole_file_counts_and_its_pauses_do_not(model, tmp_path, pieces):
     assert whole.label == part.label == "low"
 
 
-@pytest.mark.oldest
 def test_a_trained_model_scales_integer_pcm(trained):
     model, audio = keras.saving.load_model(trained / "model.keras"), sound(300, 0.5)[None]
     pcm = np.rint(audio * 32768).astype(np.int16)

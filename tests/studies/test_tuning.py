@@ -47,7 +47,6 @@ def trials(out):
     return json.loads((out / "trials.json").read_text())["trials"]
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_layers_are_tuned_into_a_recipe_that_trains(corpus, tmp_path):
     layers = fa.Compose([fa.RandomGain(), fa.Spectrogram(256), fa.RandomFractionalMel(8000, 32)])

@@ -28,7 +28,6 @@ def test_bands_are_merged_by_their_mean_and_power_is_read_as_decibels():
     np.testing.assert_allclose(from_power[..., 1], expected - expected.mean(1)[:, None], atol=1e-5)
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize("shape", [(32, 50, 4), (32, 10, 6, 4)])
 def test_fused_normalisation_equals_keras(shape):
     x, results = tf.constant(10 * noise(*shape) + 1), []
@@ -49,7 +48,6 @@ def test_an_orthogonal_step_keeps_the_singular_vectors_and_evens_the_values():
     np.testing.assert_allclose(values, np.diag(np.diag(values)), atol=1e-3)
 
 
-@pytest.mark.oldest
 def test_other_weights_follow_adamw_with_warm_up_and_a_cosine():
     done = (np.arange(20) + 0.5) / 20
     shares = np.where(done < 0.1, 10 * done, (1 + np.cos(np.pi * (done - 0.1) / 0.9)) / 2)

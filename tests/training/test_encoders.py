@@ -44,7 +44,6 @@ def stand_in(kind, folder):
     return folder
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize("kind, rate", [("yamnet", 16000), ("trillsson", 16000), ("perch", 32000)])
 def test_a_published_signature_gives_the_mean_of_its_embeddings(kind, rate, tmp_path):
     encoder, audio = fa.load_encoder(stand_in(kind, tmp_path)), noise(2, 160000)

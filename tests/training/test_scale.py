@@ -50,7 +50,6 @@ def test_a_stream_holds_training_clips_only_and_all_of_them(shards):
     assert {row for row, _ in pairs} == set(split.train.rows) and len(set(pairs)) == len(pairs)
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_every_command_accepts_shards(shards, trained, tones, tmp_path):
     folder, quick = shards.clips.folder, {"model": tiny_model, "epochs": 1}

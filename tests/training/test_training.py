@@ -39,7 +39,6 @@ def test_the_cnn_follows_features_of_unknown_length():
     assert np.isfinite(model.fit(batches, verbose=0).history["loss"][0])
 
 
-@pytest.mark.oldest
 def test_dropout_draws_every_value_independently_and_only_in_training():
     layer, ones = HashedDropout(0.3, seed=0), tf.ones((8, 50, 50, 8))
     with tf.GradientTape() as tape:
@@ -54,7 +53,6 @@ def test_dropout_draws_every_value_independently_and_only_in_training():
     np.testing.assert_array_equal(layer(ones), ones)
 
 
-@pytest.mark.oldest
 def test_a_trained_model_labels_raw_files(trained, tmp_path):
     assert set(contents(trained)) == {
         "model.keras",
@@ -121,7 +119,6 @@ def test_the_users_generators_and_keras_state_are_left_alone(corpus):
     assert keras.layers.Dense(1).name not in (first, "dense")
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize(
     "activation, loss, expected, sums_to_one",
     [
@@ -204,7 +201,6 @@ def test_each_clip_has_as_many_versions_as_its_recipe_says(corpus, name, version
     )
 
 
-@pytest.mark.oldest
 @pytest.mark.slow
 def test_stored_copies_equal_those_made_on_the_way(corpus):
     split, batches = corpus.split(), Batches(corpus)
@@ -215,7 +211,6 @@ def test_stored_copies_equal_those_made_on_the_way(corpus):
         np.testing.assert_array_equal(same_y, y)
 
 
-@pytest.mark.oldest
 @pytest.mark.parametrize(("first_epoch", "loud_epochs"), [(0, 6), (4, 2)])
 @pytest.mark.filterwarnings("ignore:The model does not have any trainable weights")
 def test_clean_steps_end_the_training_and_take_at_most_half(corpus, first_epoch, loud_epochs):

@@ -102,7 +102,7 @@ def _table_beside(
             try:
                 table = open_table(path, lambda _: False, asked)
                 named = table.column(table.places["path"]) if table else ()
-            except (ValueError, OSError):
+            except ValueError, OSError:
                 continue
             if table and sum(bool(finder.matches(Path(x).name)) for x in named) > len(audio) / 2:
                 listing = read_manifests([table], finder)

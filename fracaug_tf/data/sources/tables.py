@@ -50,7 +50,7 @@ def _json_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for number, line in enumerate(_lines(path), start=1):
         try:
             items = json.loads(line).items() if line.strip() else ()
-        except (ValueError, AttributeError):
+        except ValueError, AttributeError:
             raise ValueError(f"{path}, line {number}: it is not a JSON object.") from None
         if items:
             yield number, {key: "" if value is None else _tidy(str(value)) for key, value in items}

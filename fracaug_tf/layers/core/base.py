@@ -82,7 +82,7 @@ class AudioLayer(keras.layers.Layer):
     def output_steps(self, steps: Size) -> Size:
         return self.fixed_samples or steps
 
-    def without_randomness(self) -> list["AudioLayer"]:
+    def without_randomness(self) -> list[AudioLayer]:
         """Plain layers that compute what this one does at inference."""
         return [self]
 
@@ -134,20 +134,12 @@ class AudioLayer(keras.layers.Layer):
         if not tracing.inside_export():
             tf.debugging.Assert(tf.reduce_all(holds), [str(self.error(message)), *values])
 
-    def walk(self) -> Iterator["AudioLayer"]:
+    def walk(self) -> Iterator[AudioLayer]:
         """This layer and every one inside it."""
         yield self
 
     def acts_when_off(self, batch: Batch) -> bool:
         return self.gives != self.takes or self.plain_class() is not None
-
-    def require_sample_rate(self, sample_rate: int) -> None:
-        for layer in self.walk():
-            own = layer.settings.get("sample_rate", sample_rate)
-            if own != sample_rate:
-                raise layer.error(
-                    f"sample_rate must match the audio's {sample_rate} Hz. Received {own}."
-                )
 
     def describe(self) -> str:
         """The class and every setting of this layer and those inside it."""

@@ -48,18 +48,18 @@ class Draws:
     @classmethod
     def from_seed(
         cls, seeds: tf.Tensor, ids: tf.Tensor, copies: tf.Tensor, record: bool = False
-    ) -> "Draws":
+    ) -> Draws:
         """`seeds` is `(batch, 2)`; `ids` tells apart the examples that share one."""
         seeds = tf.bitcast(seeds, tf.uint64)
         keys = hashing.mix(hashing.mix(hashing.mix(seeds[:, 0], 0), seeds[:, 1]), ids)
         return cls(keys, copies, {} if record else None)
 
-    def with_strengths(self, strengths: tf.Tensor, owners: list[int]) -> "Draws":
+    def with_strengths(self, strengths: tf.Tensor, owners: list[int]) -> Draws:
         """`strengths` holds a column for the call, and then one for each of `owners`."""
         first, *own = tf.unstack(strengths, axis=1)
         return replace(self, strength=first, _own_strengths=dict(zip(owners, own, strict=True)))
 
-    def under(self, owner: int, rules: dict[str, Number]) -> "Draws":
+    def under(self, owner: int, rules: dict[str, Number]) -> Draws:
         own = self._own_strengths.get(owner)
         return replace(
             self, strength=self.strength if own is None else self.strength * own, rules=rules
@@ -78,13 +78,13 @@ class Draws:
         )
         return tf.cast(scaled, values.dtype)
 
-    def child(self, name: str, among: int = 1) -> "Draws":
+    def child(self, name: str, among: int = 1) -> Draws:
         """Separate streams for a composer's child, one of `among` that `choice` picks from."""
         return replace(
             self, keys=self._named(name), copies=self.copies // among, path=f"{self.path}{name}."
         )
 
-    def apart(self, name: str) -> "Draws":
+    def apart(self, name: str) -> Draws:
         return replace(self, keys=self._named(name))
 
     def record(self, values: dict[str, tf.Tensor]) -> None:

@@ -87,7 +87,7 @@ class Bank:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __deepcopy__(self, memo: dict) -> "Bank":
+    def __deepcopy__(self, memo: dict) -> Bank:
         return self  # It never changes.
 
     def save(self, path: Path) -> None:
@@ -98,7 +98,7 @@ class Bank:
         np.savez(path, **fields)
 
     @classmethod
-    def load(cls, path: Path) -> "Bank":
+    def load(cls, path: Path) -> Bank:
         bank = cls.__new__(cls)
         with np.load(path) as fields:
             vars(bank).update(fields)
@@ -212,7 +212,7 @@ class BankLayer(RandomLayer):
         return super().get_config() | {"name": name}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "BankLayer":
+    def from_config(cls, config: dict[str, Any]) -> BankLayer:
         name = (config := dict(config)).pop("name", None)
         layer = cls(name=name and str(name), **config)
         layer.attach(getattr(name, "bank", None))

@@ -1,16 +1,14 @@
 """Every layer by its recipe name. Registering also lets Keras reload it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 
 LAYERS: dict[str, Any] = {}
 
-_Class = TypeVar("_Class", bound=type)
 
-
-def register(recipe_name: str) -> Callable[[_Class], _Class]:
+def register[Class: type](recipe_name: str) -> Callable[[Class], Class]:
     """A class decorator that makes a layer known to recipes, the tuner and the contract tests."""
 
     def add(layer_class: Any) -> Any:

@@ -66,16 +66,12 @@ class Runner:
         layer = self._layer
         name = type(layer).__name__
         fields = as_fields(inputs, name)
-        audio, layout = fields["audio"], None
+        audio = fields["audio"]
         ragged = isinstance(audio, tf.RaggedTensor)
         if ragged:
             fields |= {"audio": audio.to_tensor(), "lengths": audio.row_lengths()}
             if isinstance(targets := fields.get(TARGETS), tf.RaggedTensor):
                 fields[TARGETS] = targets.to_tensor()
-        elif hasattr(audio, "to_tensor"):  # tensorflow-io's AudioIOTensor
-            layer.require_sample_rate(int(audio.rate))
-            fields["audio"] = audio.to_tensor()
-            layout = Layout(spectral=False, batched=False, channels=True, time_last=False)
 
         given = self.own(fields)
         for key, part in given.items():
@@ -86,7 +82,7 @@ class Runner:
             if isinstance(part, tf.RaggedTensor):
                 raise layer.error(f"{key} may not be ragged. Pad it, in proportion to the audio.")
             given[key] = tf.convert_to_tensor(part)
-        layout = layout or Layout.of(given["audio"].shape, layer.takes, layer.time_last, name)
+        layout = Layout.of(given["audio"].shape, layer.takes, layer.time_last, name)
         if layer.mixes_examples and seed is not None and not layout.batched:
             raise layer.error(
                 f"it mixes the clips of a batch. Received one clip, of shape "

@@ -31,7 +31,7 @@ class Domain(enum.Enum):
     SPECTROGRAM = "a spectrogram"
     ANY = "a waveform or a spectrogram"
 
-    def accepts(self, given: "Domain") -> bool:
+    def accepts(self, given: Domain) -> bool:
         if self == given or Domain.ANY in (self, given):
             return True
         return Domain.SPECTROGRAM in (self, given) and Domain.WAVEFORM not in (self, given)
@@ -64,7 +64,7 @@ class Layout:
     time_last: bool
 
     @classmethod
-    def of(cls, shape: tf.TensorShape, domain: Domain, time_last: bool, name: str) -> "Layout":
+    def of(cls, shape: tf.TensorShape, domain: Domain, time_last: bool, name: str) -> Layout:
         if shape.rank is None:
             raise ValueError(f"{name} needs to know its input's rank. Call tf.ensure_shape first.")
         sizes = tuple(shape.as_list())
@@ -161,7 +161,7 @@ class Layout:
             fields["lengths"] = tf.cast(fields["lengths"], given["lengths"].dtype)
         return fields
 
-    def _of_targets(self, fields: Batch) -> "Layout":
+    def _of_targets(self, fields: Batch) -> Layout:
         """The same axes, but for the channels, which may be other or none."""
         shape, shared = fields[TARGETS].shape, self.batched + 1 + self.spectral
         like = fields["audio"].shape[:shared]

@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -13,7 +12,7 @@ from fracaug_tf.models.encoders.base import Encoder
 from fracaug_tf.models.files import open_keras
 from fracaug_tf.storage import PathLike
 
-EncoderLike: TypeAlias = Encoder | keras.Model | PathLike
+type EncoderLike = Encoder | keras.Model | PathLike
 
 
 @functools.lru_cache(maxsize=1)

@@ -80,7 +80,7 @@ def deal_groups(labels: np.ndarray, groups: np.ndarray, fewest: int = _FEWEST_FO
         folds = _deal(labels, groups, count, attempt)
         reached = np.bincount(_presence(labels, folds)[0])
         if (gaps := (np.minimum(groups_of_class, count) - reached).sum()) < fewest_gaps:
-            best, fewest_gaps = folds, gaps
+            best, fewest_gaps = folds, int(gaps)
         if not gaps:
             break
     classes, folds = _presence(labels, best)

@@ -35,7 +35,7 @@ def drawn_parameters(
             for name, rows in own.items()
             if name not in _UNREPORTED
         }
-        for row in np.flatnonzero(own["applied"]):
+        for row in np.flatnonzero(own["applied"]).tolist():
             report: dict[str, Any] = {"layer": layer.recipe_name}
             for name, rows in shown.items():
                 value = rows[row]

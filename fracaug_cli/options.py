@@ -13,8 +13,8 @@ from typer import Argument, Option
 _DATA_HELP = "Class folders, a table of labels, a public data set as downloaded, or shards."
 # Written out, because the library takes seconds to import. A test holds it to the library's.
 PRESETS_HELP = (
-    "Presets: none, recommended, rand_augment, waveform, fractional, paper_mask, paper_warp, "
-    "paper_3_3, specaugment, edaudio, pitch_shift, background_noise, segment_swap, "
+    "Presets: none, recommended, rand_augment, pretrained, waveform, fractional, paper_mask, "
+    "paper_warp, paper_3_3, specaugment, edaudio, pitch_shift, background_noise, segment_swap, "
     "segment_removal, time_mask, speaker_insertion, time_stretch, speed, volume, time_reverse, "
     "frequency_mask, frequency_insertion, frequency_swap."
 )

@@ -128,17 +128,17 @@ def _ffmpeg_stream(path: Path, stack: contextlib.ExitStack) -> Stream:
     if not container.streams.audio:
         raise ValueError("it has no audio stream")
     audio, name = container.streams.audio[0], container.format.name
-    if audio.codec_context is None:
+    if (codec := audio.cctx) is None:
         raise ValueError("its audio codec is not supported")
     whole = (container.duration or 0) / av.time_base
     own = float(audio.duration * audio.time_base) if audio.duration else 0.0
-    stream = Stream(audio.rate, audio.channels, own or whole, False, iter(()))
+    stream = Stream(codec.rate, codec.channels, own or whole, False, iter(()))
     check_limits(stream)
     # Other lengths are estimates, or a video's. An estimate never needs more bytes than there are.
     stated = name.startswith(("mov", "flac"))
-    stated |= name == "mp3" and own * (audio.bit_rate or 0) / 8 > 1.05 * path.stat().st_size
+    stated |= name == "mp3" and own * (codec.bit_rate or 0) / 8 > 1.05 * path.stat().st_size
     stated |= name.startswith("matroska") and len(container.streams) == 1
-    blocks = _ffmpeg_blocks(container, audio.rate)
+    blocks = _ffmpeg_blocks(container, codec.rate)
     return stream._replace(seconds=0.9 * stream.seconds * stated, blocks=blocks)
 
 

@@ -39,8 +39,8 @@ def encode(path, codec, container=None, layout="mono", rate=16000, seconds=1):
     """A 500 Hz tone at half of full scale, in every channel."""
     with av.open(str(path), "w", container) as file:
         stream = file.add_stream(codec, rate=rate, layout=layout)
-        stream.bit_rate = 12200 if "amr" in codec else 32000 * stream.channels
-        audio = np.repeat(0.5 * tone(500, seconds, rate), stream.channels)
+        stream.cctx.bit_rate = 12200 if "amr" in codec else 32000 * stream.cctx.channels
+        audio = np.repeat(0.5 * tone(500, seconds, rate), stream.cctx.channels)
         frame = av.AudioFrame.from_ndarray(audio[None], "flt", layout)
         frame.sample_rate, frame.pts = rate, 0
         file.mux([*stream.encode(frame), *stream.encode(None)])

@@ -25,7 +25,8 @@ _FORMULA = re.compile(r"(?![+-][0-9.]+$)'*[=+\-@\t\r]")
 @contextlib.contextmanager
 def atomic(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yields a name to write to, which becomes `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = (scratch or path.parent) / f"{_PARTIAL}{uuid.uuid4().hex}{path.suffix}"
     try:
         yield partial

@@ -25,11 +25,15 @@ _LIBRARIES = (
 _RACES = (races.sizes, races.extras, races.growth, races.skipping, races.fit)
 
 
-def machine():
-    processor = re.search(r"model name\s*: (.*)", info := Path("/proc/cpuinfo").read_text())[1]
+def processor():
+    info = Path("/proc/cpuinfo").read_text()
     vectors = "AVX-512" if "avx512f" in info else "AVX2"
+    return f"{re.search(r'model name\s*: (.*)', info)[1]} with {vectors}"
+
+
+def machine():
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES)
-    hardware = f"{os.cpu_count()} cores of an {processor} with {vectors}"
+    hardware = f"{os.cpu_count()} cores of an {processor()}"
     return f"Measured by `make bench` on {hardware}: {versions}."
 
 

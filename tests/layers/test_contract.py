@@ -74,6 +74,7 @@ def test_a_seed_decides_the_output(layer):
 
 
 @pytest.mark.parametrize("name", RANDOM_NAMES)
+@pytest.mark.slow
 def test_probability_and_parameters_are_drawn_per_example(name):
     layer = make(name, probability=0.5)
     # Moves by whole frames need many frames to differ.
@@ -210,6 +211,7 @@ def with_followers(layer):
     return batch | {"targets": batch["audio"], "frame_labels": np.float32(labels)}
 
 
+@pytest.mark.slow
 def test_targets_and_frame_labels_follow(layer):
     batch = with_followers(layer)
     result = {key: np.asarray(x) for key, x in layer.augment(batch, SEED, strength=1).items()}
@@ -244,6 +246,7 @@ def test_targets_and_frame_labels_follow(layer):
         assert both[:, : batch["lengths"].min()].any() and labels[..., 1].max() <= 3
 
 
+@pytest.mark.slow
 def test_strength_goes_from_off_to_as_configured(layer):
     random_only(layer)
     batch = with_followers(layer)

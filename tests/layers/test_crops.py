@@ -39,6 +39,7 @@ def test_a_recipes_baseline_crops_too():
     assert np.min(own(audio)) > -90
 
 
+@pytest.mark.slow
 def test_trimming_equals_librosas():
     audio = np.concatenate([noise(1600) / 300, tone(400, 0.5, 8000), noise(2400) / 300])
     expected, _ = librosa.effects.trim(audio, top_db=30, frame_length=2, hop_length=1)

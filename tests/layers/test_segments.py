@@ -54,6 +54,7 @@ def test_samples_between_resized_intervals_are_only_moved(name):
 
 @pytest.mark.parametrize("name", [*KEEPING_LENGTH[:5], *CHANGING_LENGTH])
 @pytest.mark.parametrize("coverage", [0.5, 0.97])
+@pytest.mark.slow
 def test_joins_do_not_click(name, coverage):
     sine = 0.5 * tone(100, 3.003, RATE)
     layer = make(name, interval_seconds=0.137, coverage=coverage)

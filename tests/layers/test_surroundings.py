@@ -76,6 +76,7 @@ def test_padding_in_front_is_kept_out_too():
 @pytest.mark.parametrize(
     "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), keras.models.clone_model]
 )
+@pytest.mark.slow
 def test_copies_keep_the_bank(duplicate):
     layer, audio = fa.Compose([fa.OneOf([make("speaker_insertion")])]), noise(2, 2000)
     batch = {"audio": audio, "labels": [0, 1], "speakers": [0, 1]}

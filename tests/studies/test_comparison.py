@@ -56,6 +56,7 @@ def test_holm_steps_down():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
 
 
+@pytest.mark.slow
 def test_runs_are_paired_stored_and_reused(corpus, tmp_path, monkeypatch):
     fitted, fit = [], running._fit
     monkeypatch.setattr(running, "_fit", lambda *a, **k: fitted.append(1) or fit(*a, **k))

@@ -174,6 +174,7 @@ def test_the_hypermodel_works_with_a_stock_tuner(corpus, tmp_path):
     assert tuner.get_best_models()[0].output_shape == (None, 3)
 
 
+@pytest.mark.slow
 def test_the_hypermodel_gives_fixed_copies_the_baselines_steps(corpus):
     hypermodel, steps = fa.HyperModel(corpus, "paper_3_3", model=tiny_model), []
     for augment in (True, False):
@@ -190,6 +191,7 @@ def test_the_scores_are_returned(corpus, tmp_path, fits, scored):
     assert {"version": 1} | json.loads(json.dumps(best.tuning)) == stored
 
 
+@pytest.mark.slow
 def test_a_tuned_recipe_is_never_tested_on_the_clips_that_chose_it(corpus, tmp_path, fits, scored):
     fa.tune(corpus, MASK, trials=1, out=tmp_path, **QUICK)
     validation, said = set(scored), []
@@ -221,6 +223,7 @@ def test_a_tuned_recipes_rate_and_length_hold_for_its_own_data_alone(tones, tmp_
     assert recipe.build(other).describe() == fa.load_recipe("none").build(other).describe()
 
 
+@pytest.mark.slow
 def test_studies_leave_augmented_copies_out(tones, tmp_path, monkeypatch, scored):
     fa.augment(tones, tmp_path, "specaugment")
     copies = []

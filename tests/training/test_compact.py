@@ -91,6 +91,7 @@ def test_its_features_are_small_and_have_no_empty_band(rate, seconds):
     assert mel.num_mels <= 64 and not mel.scale(None).empty_bands()
 
 
+@pytest.mark.slow
 def test_a_trained_model_is_deaf_to_the_level(trained, corpus):
     model = fa.load_model(trained)
     audio = np.stack([clip for clip, _ in corpus.split().test.waveforms()])

@@ -134,6 +134,7 @@ def test_the_users_generators_and_keras_state_are_left_alone(corpus):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_users_outputs_and_loss_are_kept(corpus, activation, loss, expected, sums_to_one):
     def build(num_classes, input_shape):
         model = tiny_model(num_classes, input_shape)

@@ -1,7 +1,7 @@
 """python -m benchmarks.speed [ROW or PART ...]
 
-With no argument, everything is timed and docs/speed.md is filled. Otherwise the figures are only
-printed, so that the page always comes from one run.
+With no argument, everything is timed and docs/speed.md is filled; a run that was killed goes on
+where it stopped. Otherwise the figures are only printed, so that the page comes from one run.
 """
 
 import functools
@@ -18,6 +18,7 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.workers import Arena
 
 RESULTS = Path("benchmarks/results/speed.json")
+_UNFINISHED = RESULTS.with_suffix(".partial.json")
 _LIBRARIES = (
     *("tensorflow", "keras", "torchaudio", "librosa", "audioflux", "asrfront"),
     *("audiomentations", "pedalboard", "praat-parselmouth"),
@@ -52,12 +53,17 @@ def main():
     if not shutil.which("sox"):
         sys.exit("SoX is one of the peers. Install it, as with: apt install sox")
     results = {"machine": machine()}
-    for name in wanted or parts:
+    if not wanted and _UNFINISHED.exists():
+        earlier = json.loads(_UNFINISHED.read_text())
+        results = earlier if earlier["machine"] == results["machine"] else results
+    for name in wanted or [name for name in parts if name not in results]:
         results[name] = list(parts[name]())
         print(report.one(name, results[name]), flush=True)
+        if not wanted:
+            _UNFINISHED.write_text(json.dumps(results, indent=1) + "\n")
     if not wanted:
-        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
         report.fill(Path("docs/speed.md"), report.tables(results))
+        _UNFINISHED.replace(RESULTS)
 
 
 if __name__ == "__main__":

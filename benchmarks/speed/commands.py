@@ -68,6 +68,8 @@ def time_commands():
         yield min(
             (timed("`--help`", [*FRACAUG, "--help"]) for _ in range(5)), key=lambda r: r["seconds"]
         )
+        # librosa compiles on its first use in an environment.
+        _offline(root, "", write_corpus(root / "few", 4, 4, 44100), "paper_3_3", 6)
         for count in (500, 5000):
             data = write_corpus(root / f"urban{count}", count, 4, 44100)
             title = f"`augment`, the 3 + 3 set from {count:,} files of 4 s at 44.1 kHz"

@@ -1,10 +1,11 @@
 """Fills docs/accuracy.md from the results."""
 
+import collections
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import blocks
+from benchmarks.accuracy import blocks, tuning
 from benchmarks.speed.report import fill, table
 from fracaug_tf.studies.report import BASELINE, summarise
 
@@ -102,12 +103,42 @@ def _channels(done):
     return table(["Data", "Recipe", "As recorded", "MP3, 8 kb/s", "Opus, 6 kb/s", "Rooms"], rows)
 
 
+def _parts(done):
+    rows = []
+    for name in ("fsdd_parts", "esc10_parts"):
+        (_, accuracy, *_), *others = _rows(name, done)
+        gains = (gain for *_, gain, _, _ in others)
+        rows.append([_DEFAULTS[blocks.BLOCKS[name].dataset][0], accuracy.split()[0], *gains])
+    return table(["Data", "`recommended` %", "Without the warp", "With the mask"], rows)
+
+
+def _tuning():
+    """The tasks whose every fold has been searched."""
+    done, rows = tuning.finished(), []
+    for task in tuning.TASKS:
+        results = [done.get(search.key) for search in tuning.SEARCHES[f"tune_{task}"]]
+        if not all(results):
+            continue
+        default, tuned, seconds = (
+            np.mean([result[key] for result in results])
+            for key in ("default", "tuned", "cpu_seconds")
+        )
+        chosen = collections.Counter(result["chosen"] for result in results).most_common()
+        listed = "; ".join(f"`{change}` {count}" for change, count in chosen)
+        title = _DEFAULTS.get(task, [task.title()])[0]
+        scores = f"{100 * default:.1f}", f"{100 * tuned:.1f}"
+        rows.append([title, *scores, listed, f"{seconds / 60:.0f}"])
+    return table(["Task", "Default %", "Tuned %", "Chosen, in folds", "Core-minutes"], rows)
+
+
 def write(page=PAGE):
     done = blocks.finished()
     tables = {
         "default": _default(done),
         "stressed": _stressed(done),
         "channels": _channels(done),
+        "parts": _parts(done),
+        "tuning": _tuning(),
         "paper": _beside_the_paper(done),
         "speech": table(_SCORES, _rows("speech", done)),
     }

@@ -29,9 +29,9 @@ class Search(NamedTuple):
         return f"{self.task}-{recipe}-{self.fold}-{self.steps or 0}"
 
 
+TASKS = ("tremolo", "fsdd_10", "esc10_5")
 SEARCHES = {
-    f"tune_{task}": [Search(task, fold) for fold in blocks.FIVE_FOLDS]
-    for task in ("tremolo", "fsdd_10", "esc10_5")
+    f"tune_{task}": [Search(task, fold) for fold in blocks.FIVE_FOLDS] for task in TASKS
 } | {"tune_longer": [Search(task, "5", 1200) for task in ("tremolo", "fsdd_10")]}
 
 

@@ -7,6 +7,8 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.report import rate_of, table
 
 RESULTS = Path("benchmarks/results/gpu.json")
+ROUNDING = 1e-4
+_SLOWEST = 8
 
 
 def tables(results):
@@ -25,13 +27,19 @@ def tables(results):
     fft, matrix = ([race for race in races if race["who"] == who] for who in (FFT, MATRIX))
     gains = [one["rate"] / other["rate"] for one, other in zip(fft, matrix, strict=False)]
     features = max(race["largest_error"] for race in fft[: len(matrix)])
-    worst = max(fft, key=lambda race: race["relative_error"])
+    differing = ", ".join(
+        f"`{race['name']}` ({race['clips_that_differ']} of {race['batch']} clips)"
+        for race in races
+        if race["clips_that_differ"]
+    )
+    slowest = sorted(fft[len(matrix) :], key=lambda race: race["rate"])[:_SLOWEST]
     lines = [
         f"Measured by `python -m benchmarks.gpu` on {results['machine']}.\n",
         table(["Work", "Input", "Ours", "torchaudio", "Ratio"], rows),
         f"\nThe features run {min(gains):.1f} to {max(gains):.1f} times as fast with the FFT as "
         f"with the CPU's matrix DFT, and differ from the CPU's by at most {features:.1g} dB.",
-        f"Over every row of the first table, the largest relative difference from the CPU is "
-        f"{worst['relative_error']:.0e}, for `{worst['name']}`.",
+        f"Every layer's result is within {ROUNDING:.2%} of the CPU's, "
+        f"but for {differing or 'none'}.",
+        f"The slowest are {', '.join(f'`{race["name"]}` {rate_of(race)}' for race in slowest)}.",
     ]
     return {"gpu": "\n".join(lines)}

@@ -23,5 +23,5 @@ def first_input(work):
 
 
 def some_values(result):
-    """Enough of every clip's result to compare two devices."""
-    return np.asarray(result).reshape(len(result), -1)[:, ::211]
+    """Enough of a result, from every row, to compare two devices."""
+    return np.asarray(result).ravel()[::211]

@@ -40,10 +40,9 @@ def _compiled(stem):
 def _race(work, program, expected):
     seed, pool = jax.device_put(programs.SEED), cases.inputs(work, jax.device_put)
     error = programs.some_values(program(pool[0], seed)) - expected
-    relative = np.linalg.norm(error, axis=1) / np.linalg.norm(expected, axis=1)
     result = work._asdict() | {
         "largest_error": float(np.abs(error).max()),
-        "clips_that_differ": int(np.sum(relative > report.ROUNDING)),
+        "relative_error": float(np.linalg.norm(error) / np.linalg.norm(expected)),
         "rate": _rate(lambda audio: program(audio, seed), pool, jax.block_until_ready),
     }
     if work.who == programs.FFT and (peer := peers.transform(work)):

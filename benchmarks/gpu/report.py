@@ -7,8 +7,7 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.report import rate_of, table
 
 RESULTS = Path("benchmarks/results/gpu.json")
-ROUNDING = 1e-4
-_SLOWEST = 8
+_ROUNDING, _SLOWEST = 1e-5, 8
 
 
 def tables(results):
@@ -28,18 +27,18 @@ def tables(results):
     gains = [one["rate"] / other["rate"] for one, other in zip(fft, matrix, strict=False)]
     features = max(race["largest_error"] for race in fft[: len(matrix)])
     differing = ", ".join(
-        f"`{race['name']}` ({race['clips_that_differ']} of {race['batch']} clips)"
-        for race in races
-        if race["clips_that_differ"]
+        f"`{race['name']}` ({race['relative_error']:.1g})"
+        for race in fft
+        if race["relative_error"] > _ROUNDING
     )
-    slowest = sorted(fft[len(matrix) :], key=lambda race: race["rate"])[:_SLOWEST]
+    slowest = sorted(fft, key=lambda race: race["rate"])[:_SLOWEST]
     lines = [
         f"Measured by `python -m benchmarks.gpu` on {results['machine']}.\n",
         table(["Work", "Input", "Ours", "torchaudio", "Ratio"], rows),
         f"\nThe features run {min(gains):.1f} to {max(gains):.1f} times as fast with the FFT as "
         f"with the CPU's matrix DFT, and differ from the CPU's by at most {features:.1g} dB.",
-        f"Every layer's result is within {ROUNDING:.2%} of the CPU's, "
-        f"but for {differing or 'none'}.",
-        f"The slowest are {', '.join(f'`{race["name"]}` {rate_of(race)}' for race in slowest)}.",
+        f"Every row of the first table is within {_ROUNDING:g} of the CPU's result, in relative "
+        f"norm, but for {differing or 'none'}.",
+        f"The slowest rows are {', '.join(f'`{x["name"]}` {rate_of(x)}' for x in slowest)}.",
     ]
     return {"gpu": "\n".join(lines)}

@@ -11,7 +11,6 @@ from fracaug_tf.studies.report import BASELINE, summarise
 
 PAGE = Path("docs/accuracy.md")
 _SCORES = ["Recipe", "Accuracy %", "Weighted F1 %", "Gain", "p (Holm)", "Verdict"]
-_MISSING = "not run"
 # The paper's ten-fold accuracies. It trained each set for the same epochs.
 _PAPER = {
     "log_mel": {"none": 64.8, "paper_mask": 65.8, "paper_warp": 69.4, "paper_3_3": 70.3},
@@ -56,23 +55,19 @@ def _beside_the_paper(done):
 
 
 def _mean(name, recipe, done, score="accuracy", folds=None):
-    """In percent. It is NaN until every fold has been run."""
+    """In percent."""
     runs = [run for run in blocks.BLOCKS[name].runs(recipe) if not folds or run.fold in folds]
-    return 100 * np.mean([done[run][score] if run in done else np.nan for run in runs])
-
-
-def _shown(value, form=".1f"):
-    return _MISSING if np.isnan(value) else format(value, form)
+    return 100 * np.mean([done[run][score] for run in runs])
 
 
 def _default(done):
     rows = []
     for name, (title, unused) in _DEFAULTS.items():
         plain, augmented = (_mean(name, recipe, done) for recipe in ("none", "recommended"))
-        *_, gain, _, verdict = [""] * 3 if np.isnan(plain + augmented) else _rows(name, done)[1]
-        cut = "" if np.isnan(plain + augmented) else f"{(augmented - plain) / (100 - plain):.0%}"
-        apart = (_shown(_mean(name, own, done, folds=unused)) for own in ("none", "recommended"))
-        rows.append([title, _shown(plain), _shown(augmented), gain, verdict, cut, *apart])
+        *_, gain, _, verdict = _rows(name, done)[1]
+        cut = f"{(augmented - plain) / (100 - plain):.0%}"
+        apart = (f"{_mean(name, own, done, folds=unused):.1f}" for own in ("none", "recommended"))
+        rows.append([title, f"{plain:.1f}", f"{augmented:.1f}", gain, verdict, cut, *apart])
     head = ["Data", "`none` %", "`recommended` %", "Gain", "Verdict", "Errors cut"]
     return table([*head, "Unseen folds: `none` %", "`recommended` %"], rows)
 
@@ -83,7 +78,7 @@ def _stressed(done):
         clean, *others = (
             _mean(name, "recommended", done, s) for s in ("accuracy", *blocks.STRESSES)
         )
-        rows.append([title, *(_shown(round(other - clean, 1) + 0, "+.1f") for other in others)])
+        rows.append([title, *(f"{round(other - clean, 1) + 0:+.1f}" for other in others)])
     return table(["Data", "20 dB quieter", "Scaled as int16", "Moved in time", "Hiss"], rows)
 
 
@@ -106,9 +101,9 @@ def _channels(done):
 def _parts(done):
     rows = []
     for name in ("fsdd_parts", "esc10_parts"):
-        (_, accuracy, *_), *others = _rows(name, done)
-        gains = (gain for *_, gain, _, _ in others)
-        rows.append([_DEFAULTS[blocks.BLOCKS[name].dataset][0], accuracy.split()[0], *gains])
+        title = _DEFAULTS[blocks.BLOCKS[name].dataset][0]
+        gains = (gain for *_, gain, _, _ in _rows(name, done)[1:])
+        rows.append([title, f"{_mean(name, 'recommended', done):.1f}", *gains])
     return table(["Data", "`recommended` %", "Without the warp", "With the mask"], rows)
 
 

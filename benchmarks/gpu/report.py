@@ -37,8 +37,8 @@ def tables(results):
         table(["Work", "Input", "Ours", "torchaudio", "Ratio"], rows),
         f"\nThe features run {min(gains):.1f} to {max(gains):.1f} times as fast with the FFT as "
         f"with the CPU's matrix DFT, and differ from the CPU's by at most {features:.1g} dB.",
-        f"Every row of the first table is within {_ROUNDING:g} of the CPU's result, in relative "
-        f"norm, but for {differing or 'none'}.",
+        f"Each row of [every layer](#every-layer) is within {_ROUNDING:g} of the CPU's result, "
+        f"in relative norm, but for {differing or 'none'}.",
         f"The slowest rows are {', '.join(f'`{x["name"]}` {rate_of(x)}' for x in slowest)}.",
     ]
     return {"gpu": "\n".join(lines)}

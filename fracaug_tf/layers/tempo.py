@@ -23,7 +23,7 @@ from fracaug_tf.ops.periodicity import HIGHEST_PITCH_HZ, LOWEST_PITCH_HZ, median
 from fracaug_tf.ops.resample import PERIOD, representable_rate, resample
 from fracaug_tf.ops.splice import Tape, of_slot
 from fracaug_tf.ops.stretch import plan_stretch, shift_pitch
-from fracaug_tf.ops.tensors import Size, as_float, dims
+from fracaug_tf.ops.tensors import Size, dims
 
 # From a clip and an offset in its output to the offset in its input.
 Offsets = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -140,7 +140,9 @@ class RateLayer(IntervalLayer):
 
     def edit(self, tape: Tape, batch: Batch, parameters: Batch) -> Batch:
         rate, sizes = parameters["rate"], tape.intervals.sizes
-        new_sizes = tf.cast(tf.round(as_float(sizes) / rate), tf.int32)
+        # A GPU's float32 division is inexact, and one sample more moves a stretch's every jump.
+        exact = tf.cast(sizes, tf.float64) / tf.cast(rate, tf.float64)
+        new_sizes = tf.cast(tf.round(exact), tf.int32)
         clips, heard = map(as_clips, own_and_heard(tape, batch))
         played, offsets = self.play(
             clips,

@@ -15,7 +15,8 @@ import tensorflow as tf
 from fracaug_tf.ops.tensors import as_float, dim, dims, in_blocks, joined, pad_last, settled
 from fracaug_tf.ops.xla import matmul
 
-_BLOCK = 64
+# Larger blocks spend more on the product, and smaller ones on the states.
+_BLOCK = 32
 
 
 class Section(NamedTuple):

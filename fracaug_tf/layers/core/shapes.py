@@ -20,7 +20,7 @@ TARGETS = "targets"
 FRAME_FIELDS = ("frame_labels", "frame_weights")
 FOLLOWERS = (TARGETS, *FRAME_FIELDS)
 
-_MAX_CHANNELS = 8
+_USUAL_CHANNELS, _MOST_CHANNELS = 8, 64
 _MAX_BINS = 8193
 
 
@@ -68,7 +68,10 @@ class Layout:
         if shape.rank is None:
             raise ValueError(f"{name} needs to know its input's rank. Call tf.ensure_shape first.")
         sizes = tuple(shape.as_list())
-        spectral = shape.rank == 4 if domain == Domain.ANY else domain != Domain.WAVEFORM
+        too_wide = shape.rank == 3 and (sizes[2] or 0) > _MOST_CHANNELS
+        spectral = (
+            shape.rank == 4 or too_wide if domain == Domain.ANY else domain != Domain.WAVEFORM
+        )
         extra = shape.rank - 1 - spectral
         axes = "frames, bins" if spectral else "samples"
         if extra not in (0, 1, 2):
@@ -79,17 +82,18 @@ class Layout:
         if domain == Domain.WAVEFORM and extra == 1 and sizes[1] == 1:
             return cls(False, batched=False, channels=True, time_last=False)
         inner = sizes[min(extra, 1) + spectral]
-        if domain == Domain.WAVEFORM and inner is not None and inner <= _MAX_CHANNELS:
+        if domain == Domain.WAVEFORM and inner is not None and inner <= _USUAL_CHANNELS:
             fix = "add a batch axis with audio[None]" if extra == 1 else "put the channels last"
             raise ValueError(
                 f"{name} takes (samples,), (batch, samples) or (batch, samples, channels). "
                 f"Received shape {sizes}, which would be {inner} samples per clip. "
                 f"If those are channels, {fix}."
             )
-        if domain == Domain.WAVEFORM and extra == 2 and (sizes[2] or 0) > 64:
+        if domain == Domain.WAVEFORM and too_wide:
             raise ValueError(
-                f"{name} takes a waveform of at most 64 channels. Received shape {sizes}, which "
-                "looks like a spectrogram. Put waveform layers ahead of Spectrogram."
+                f"{name} takes a waveform of at most {_MOST_CHANNELS} channels. Received shape "
+                f"{sizes}, which looks like a spectrogram. Put waveform layers ahead of "
+                "Spectrogram."
             )
         if spectral and inner == 1 and not time_last:
             raise ValueError(

@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PYTEST = -m pytest -q -n 2 --dist worksteal
-DEMO = --clips-per-class 5 --overwrite
+DEMO = --clips-per-class 5 --batch-size 16 --overwrite
 
 .PHONY: demo test test-slow lint test-real test-install bench docs
 

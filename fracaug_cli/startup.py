@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import os
+import platform
 import sys
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,9 @@ def library() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    # TensorFlow turns these kernels on only for some processors, but AMD's train faster too.
+    if platform.machine() in ("x86_64", "AMD64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Collecting while importing frees nothing, and takes a fifth of the time.
     gc.disable()
     try:

@@ -10,9 +10,13 @@ other blocks beside it.
 import sys
 from pathlib import Path
 
-import tensorflow as tf
+from fracaug_cli.startup import library
 
-from benchmarks.accuracy import blocks, tables, training, tuning
+library()  # So that TensorFlow starts as it does for the commands.
+
+import tensorflow as tf  # noqa: E402
+
+from benchmarks.accuracy import blocks, tables, training, tuning  # noqa: E402
 
 NAMES = [*blocks.BLOCKS, *tuning.SEARCHES]
 

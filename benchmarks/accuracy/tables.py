@@ -115,7 +115,7 @@ def _tuning():
         if not all(results):
             continue
         default, tuned, seconds = (
-            np.mean([result[key] for result in results])
+            np.mean([result[key] for result in results if result[key] is not None])
             for key in ("default", "tuned", "cpu_seconds")
         )
         chosen = collections.Counter(result["chosen"] for result in results).most_common()

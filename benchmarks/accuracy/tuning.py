@@ -56,10 +56,11 @@ def _search(data, search):
     corpus = blocks.load_corpus(data, search.task) if known else tremolo(data)
     few = blocks.DATASETS[search.task][1] if known else 25
     options, start = {"clips_per_class": few, "test_fold": search.fold}, time.process_time()
-    tuned = fa.tune(corpus, steps=search.steps, out=blocks.MODELS / search.key, **options)
+    resumed = (out := blocks.MODELS / search.key).exists()
+    tuned = fa.tune(corpus, steps=search.steps, out=out, overwrite=True, **options)
     found = tuned.tuning
     result = {
-        "cpu_seconds": round(time.process_time() - start),
+        "cpu_seconds": None if resumed else round(time.process_time() - start),
         "chosen": found["best"]["change"] if found["chosen"] == "best" else found["chosen"],
         "trials": {trial["change"]: round(trial["score"], 4) for trial in found["trials"]}
         | {name: round(found[f"{name}_score"], 4) for name in ("start", "baseline")},

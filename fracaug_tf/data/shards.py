@@ -16,6 +16,7 @@ from fracaug_tf import progress, storage
 from fracaug_tf.data.corpus import COLUMNS, Corpus
 from fracaug_tf.data.files import FileClips
 from fracaug_tf.data.labels import numbered
+from fracaug_tf.data.threads import untuned
 from fracaug_tf.ops.tensors import ceil_div, fit_last
 
 _SHARD_BYTES = 64 << 20
@@ -74,7 +75,7 @@ class ShardClips:
         return tf.ensure_shape(fit_last(audio, self.samples), [self.samples]), tf.size(audio)
 
     def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        decoded = self.in_order(rows).map(lambda _, record: self.decode(record))
+        decoded = untuned(self.in_order(rows).map(lambda _, record: self.decode(record)))
         return (audio[:length] for audio, length in decoded.as_numpy_iterator())
 
 

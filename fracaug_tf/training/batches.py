@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.shards import ShardClips
+from fracaug_tf.data.threads import WORKERS, untuned
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.layers.core.runner import CLIP_IDS, COPY_NUMBERS
 from fracaug_tf.layers.core.shapes import Batch
@@ -61,7 +62,7 @@ class Batches:
         """`(features, one-hot labels)` in order, with augmentation off."""
         if not pipeline.encoder:
             return self._features(pipeline, part.rows).prefetch(1)
-        return self._embedder(pipeline, part).clean(part)
+        return untuned(self._embedder(pipeline, part).clean(part))
 
     def _features(self, pipeline: Pipeline, rows: np.ndarray) -> tf.data.Dataset:
         batches = self.feed(pipeline.fixed).in_order(rows, _SCORING_BATCH)
@@ -136,7 +137,7 @@ class Batches:
             dataset = dataset.map(
                 lambda x, y: (x, y, tf.reduce_sum(y * weights, 1) / tf.reduce_sum(y, 1))
             )
-        return dataset.prefetch(2)
+        return untuned(dataset).prefetch(2)
 
     def _embedded_copies(self, plan: Plan, pipeline: Pipeline, steps_done: int) -> tf.data.Dataset:
         """Every seed of a split shares the copies, so they are drawn without the plan's."""
@@ -162,7 +163,7 @@ class Batches:
             numbered = batches.map(lambda batch: batch | {"passes": batch["passes"] + copy})
             return self._finished(numbered, augment)
 
-        batches = tf.data.Dataset.range(copies).flat_map(made).as_numpy_iterator()
+        batches = untuned(tf.data.Dataset.range(copies).flat_map(made)).as_numpy_iterator()
         return CachedFeed(part.rows, ((x, len(x)) for batch, _ in batches for x in batch), copies)
 
     def _finished(self, batches: tf.data.Dataset, process: Process) -> tf.data.Dataset:
@@ -181,4 +182,4 @@ class Batches:
             result = process(batch | known)
             return result["audio"], result["labels"]
 
-        return batches.map(finish)
+        return untuned(batches.map(finish, WORKERS))

@@ -17,6 +17,7 @@ import tensorflow as tf
 from fracaug_tf import progress
 from fracaug_tf.data.corpus import Corpus
 from fracaug_tf.data.shards import ShardClips
+from fracaug_tf.data.threads import WORKERS
 from fracaug_tf.layers import AudioLayer
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.ops.tensors import aligned_array
@@ -159,4 +160,4 @@ class ShardFeed:
             audio, length = self._shards.decode(record)
             return {"audio": audio, "lengths": length, "rows": row, "passes": turn}
 
-        return records.map(decode).batch(batch_size, drop_remainder).map(self._fixed.infer)
+        return records.map(decode).batch(batch_size, drop_remainder).map(self._fixed.infer, WORKERS)

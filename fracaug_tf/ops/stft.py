@@ -1,14 +1,29 @@
 """The power spectrogram."""
 
+import functools
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from fracaug_tf.ops.dft import dft, hann
-from fracaug_tf.ops.tensors import Size, as_float, between_zeros, ceil_div, dims, fit_last, settled
-from fracaug_tf.ops.xla import matmul
+from fracaug_tf.ops.tensors import (
+    Size,
+    as_float,
+    between_zeros,
+    ceil_div,
+    dim,
+    dims,
+    fit_last,
+    settled,
+    transposed,
+)
+from fracaug_tf.ops.xla import is_compiling, matmul
 
 # Plain additions are several times faster than XLA's reduction over a short axis.
 _MOST_UNROLLED = 8
+# With fewer tiles the whole is as fast. With more, it would need fresh pages on every call.
+_TILE_VALUES, _FEWEST_TILES = 2**18, 10
 # The paper's 259 frames become 128 pairs.
 MOST_DROPPED_FRAMES = 3
 
@@ -56,6 +71,36 @@ def _native_power(
     spectra = tf.signal.rfft(tf.signal.frame(padded, len(window), hop) * window.astype(np.float32))
     power = tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra))
     return tf.transpose(power, [0, 2, 1])
+
+
+def _matrix_power(
+    signals: tf.Tensor, *, frames: Size, hop: int, lead: int, window: np.ndarray
+) -> tf.Tensor:
+    """`Dft.power`, on a long clip in tiles of time."""
+    power = functools.partial(dft(len(window)).power, hop=hop, window=window)
+    tiles = frames * len(window) // _TILE_VALUES if isinstance(frames, int) else 0
+    if tiles < _FEWEST_TILES or not is_compiling():
+        return power(signals, frames=frames, lead=lead)
+    size, count = 16 * ceil_div(frames, 16 * tiles), dim(signals, 0)
+    tiles, span = ceil_div(frames, size), (size - 1) * hop + len(window)
+
+    @tf.custom_gradient
+    def tiled(signals: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        padded = fit_last(signals, (tiles - 1) * size * hop + span, before=lead)
+        parts = tf.map_fn(
+            lambda start: power(tf.slice(padded, [0, start], [count, span]), frames=size, lead=0),
+            tf.range(tiles) * size * hop,
+            fn_output_signature=tf.float32,
+        )
+        shape = [count, len(window) // 2 + 1, tiles * size]
+
+        # A loop's own gradient cannot leave XLA.
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            return tf.gradients(power(signals, frames=frames, lead=lead), signals, upstream)[0]
+
+        return tf.reshape(transposed(parts, [1, 2, 0, 3]), shape)[..., :frames], gradient
+
+    return tiled(signals)
 
 
 def power_spectrogram(
@@ -109,7 +154,7 @@ def power_spectrogram(
     signals, lead = tf.reshape(audio, [-1, samples]), fft_length // 2
     if padding == "reflect":
         signals, lead = _mirrored(signals, lead, unpadded), 0
-    kernel = _native_power if native_fft else dft(fft_length).power
+    kernel = _native_power if native_fft else _matrix_power
     power = kernel(signals, frames=frames * group, hop=hop_length, lead=lead, window=window)
     bins = fft_length // 2 + 1
     if group > _MOST_UNROLLED:

@@ -36,6 +36,20 @@ def test_power_equals_librosa(sizes):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5 * expected.mean())
 
 
+@pytest.mark.parametrize("padding", ["zeros", "reflect"])
+def test_a_long_clip_has_no_seams_and_a_gradient(padding):
+    audio, layer = tf.constant(noise(1, 700_001, 2)), fa.Spectrogram(1024, 256, padding=padding)
+    with tf.GradientTape() as tape:
+        tape.watch(audio)
+        total = tf.reduce_sum(power := layer(audio))
+    mode = padding.replace("zeros", "constant")
+    expected = np.abs(librosa.stft(audio.numpy()[0].T, n_fft=1024, pad_mode=mode).T) ** 2
+    np.testing.assert_allclose(power[0], expected, rtol=1e-4, atol=1e-5 * expected.mean())
+    # Power is quadratic in the samples.
+    slope = tf.reduce_sum(tape.gradient(total, audio) * audio)
+    assert float(slope) == pytest.approx(2 * expected.sum(dtype=float), rel=1e-3)
+
+
 def test_a_gpu_gets_the_fft_and_a_map_never_does(monkeypatch):
     monkeypatch.setattr(tracing, "runs_on_gpu", lambda: not tracing.inside_dataset_map())
     layer, audio = fa.Spectrogram(400, 160), tf.constant(noise(2, 5003))

@@ -10,11 +10,12 @@ from fracaug_tf.layers.core.following import Follows, guide
 from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
-from fracaug_tf.layers.filters import FilteringLayer
+from fracaug_tf.layers.filters import RECURSIVE_CHUNK, FilteringLayer
 from fracaug_tf.layers.settings import SAMPLE_RATE, Choice, Number, Range, Span, ends
 from fracaug_tf.ops import dynamics, levels
 
 _MEASURE = Choice(("loudness", "peak", "rms"))
+_CHUNKS = {"loudness": RECURSIVE_CHUNK}
 # Under BS.1770's gate there is no loudness to measure, and this is what comes back.
 _SILENT_DB = -300.0
 
@@ -106,6 +107,7 @@ class Normalize(AudioLayer):
         self.configure(sample_rate=sample_rate, measure=measure)
         usual = {"loudness": -23, "peak": 0, "rms": -20}[self.measure]
         self.configure(level_db=usual if level_db is None else level_db)
+        self.chunk_values = _CHUNKS.get(self.measure)
 
     def features(self, batch: Batch) -> Batch:
         return {"audio": levels.gain(batch["audio"], _gain_to(self, batch, self.level_db))}
@@ -138,6 +140,7 @@ class RandomLoudness(RandomLayer):
     ) -> None:
         super().__init__(**kwargs)
         self.configure(sample_rate=sample_rate, level_db=level_db, measure=measure)
+        self.chunk_values = _CHUNKS.get(self.measure)
 
     def sample(self, draws: Draws, batch: Batch) -> Batch:
         drawn = self.drawn(draws, "level_db")

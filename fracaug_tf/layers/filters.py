@@ -19,6 +19,8 @@ from fracaug_tf.ops.bands import equalize
 from fracaug_tf.ops.recursive import Section, filter_through
 from fracaug_tf.ops.tensors import zero_padding
 
+# Recursive filters cost much for each call, but beyond this they wait for fresh pages of memory.
+RECURSIVE_CHUNK = 2**21
 _LOWEST_HEARD_HZ = 20.0
 _BOTH_EDGES, _CENTRE = ("low_hz", "high_hz"), ("frequency_hz",)
 _TELEPHONE_HZ = math.sqrt(300 * 3400)
@@ -118,7 +120,7 @@ class RandomFilter(FilteringLayer):
         "q": Range(0.05, 30, optional=True),
         "order": Number(1, 8, whole=True, optional=True),
     }
-    chunk_values = None
+    chunk_values = RECURSIVE_CHUNK
     has_degrees = True
 
     def __init__(

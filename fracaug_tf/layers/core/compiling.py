@@ -17,6 +17,7 @@ _BUCKETS = np.array([base << octave for octave in range(2, 28) for base in (4, 5
 _WIDE, _OCTAVES, FINE = 8, 4, 1
 # About as many values as a layer works through while XLA compiles it once.
 _COMPILATION = 10**8
+_POWERS_OF_TWO = 2 ** np.arange(31, dtype=np.int32)
 _MOST_EXACT, _MOST_COUNTED = 4, 4096
 
 
@@ -112,9 +113,11 @@ class Program:
         if chunk_values is None or (isinstance(count, int) and count <= 1):
             return compiled(batch)
         per_row = tf.reduce_prod(tf.shape(batch["audio"])[1:])
-        rows = tf.maximum(chunk_values // tf.maximum(per_row, 1), 1)
+        most = tf.maximum(chunk_values // tf.maximum(per_row, 1), 1)
+        # The usual batch sizes then leave no empty rows in the last chunk.
+        rows = tf.reduce_max(tf.where(most >= _POWERS_OF_TWO, _POWERS_OF_TWO, 1))
         return tf.cond(
-            count <= rows, lambda: compiled(batch), lambda: _map_chunks(compiled, batch, rows)
+            count <= most, lambda: compiled(batch), lambda: _map_chunks(compiled, batch, rows)
         )
 
 

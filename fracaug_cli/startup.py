@@ -29,13 +29,17 @@ def muted() -> Iterator[None]:
         os.close(stderr)
 
 
+def use_fast_kernels() -> None:
+    """Before TensorFlow starts. It turns oneDNN on only for some processors, but AMD's gain too."""
+    if platform.machine() in ("x86_64", "AMD64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
 def library() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # TensorFlow turns these kernels on only for some processors, but AMD's train faster too.
-    if platform.machine() in ("x86_64", "AMD64"):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    use_fast_kernels()
     # Collecting while importing frees nothing, and takes a fifth of the time.
     gc.disable()
     try:

@@ -1,8 +1,11 @@
+# ruff: noqa: E402
 import os
 from pathlib import Path
 
+from fracaug_cli.startup import use_fast_kernels
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # As the commands do.
+use_fast_kernels()
 
 import numpy as np
 import pytest

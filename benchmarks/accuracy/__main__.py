@@ -10,9 +10,9 @@ other blocks beside it.
 import sys
 from pathlib import Path
 
-from fracaug_cli.startup import library
+from fracaug_cli.startup import use_fast_kernels
 
-library()  # So that TensorFlow starts as it does for the commands.
+use_fast_kernels()
 
 import tensorflow as tf  # noqa: E402
 

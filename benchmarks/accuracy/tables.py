@@ -72,6 +72,21 @@ def _default(done):
     return table([*head, "Unseen folds: `none` %", "`recommended` %"], rows)
 
 
+def _is_done(name, done):
+    return all(run in done for _, run in blocks.BLOCKS[name].jobs())
+
+
+def _whisper(done):
+    """The data sets whose every fold has been run."""
+    rows = []
+    for data, (title, _) in _DEFAULTS.items():
+        if _is_done(name := f"{data}_whisper", done):
+            means = (f"{_mean(name, own, done):.1f}" for own in blocks.BLOCKS[name].recipes)
+            *_, gain, _, verdict = _rows(name, done)[1]
+            rows.append([title, *means, gain, verdict])
+    return table(["Data", "`none` %", "`pretrained` %", "Gain", "Verdict"], rows)
+
+
 def _stressed(done):
     rows = []
     for name, (title, _) in _DEFAULTS.items():
@@ -134,6 +149,7 @@ def write(page=PAGE):
         "channels": _channels(done),
         "parts": _parts(done),
         "tuning": _tuning(),
+        "whisper": _whisper(done),
         "paper": _beside_the_paper(done),
         "speech": table(_SCORES, _rows("speech", done)),
     }

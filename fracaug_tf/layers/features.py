@@ -216,7 +216,7 @@ class Mel(AudioLayer):
         if "audio" in batch:
             # Decibels show at once, and reading every value would slow the projection.
             self.require(
-                tf.reduce_min(batch["audio"][:1, :, :8]) >= 0,
+                tf.reduce_min(batch["audio"][:1, :8]) >= 0,
                 "it takes power, and received negative values. Leave out the logarithm before it.",
             )
 

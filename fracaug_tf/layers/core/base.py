@@ -76,7 +76,8 @@ class AudioLayer(keras.layers.Layer):
     def check(self, batch: Batch, training: bool) -> None:
         """Raises if the input cannot be used. It runs outside XLA, which drops assertions.
 
-        `audio` is left out where an earlier layer of a composer will have converted it.
+        `audio` has time on axis 1 here. It is left out where an earlier layer of a composer will
+        have converted it.
         """
 
     def output_steps(self, steps: Size) -> Size:

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fracaug_tf.layers.core.shapes import Batch
+from fracaug_tf.layers.core.shapes import Batch, BatchFunction
 from fracaug_tf.ops.tensors import Size, ceil_div, dim, dims, per_example
-
-BatchFunction = Callable[[Batch], Batch]
 
 _BUCKETS = np.array([base << octave for octave in range(2, 28) for base in (4, 5, 6, 7)], np.int32)
 # Spacings in that list: powers of four, powers of two, and four sizes per octave.

@@ -116,9 +116,9 @@ def prepare(layer: Any, batch: Batch, spacing: int) -> tuple[Size, int]:
 
     Returns how many frames must come out, and into how many parts each has been divided.
     """
-    steps = dim(batch["audio"], 2)
+    steps = dim(batch["audio"], 1)
     if TARGETS in batch:
-        own = dim(batch[TARGETS], 2)
+        own = dim(batch[TARGETS], 1)
         layer.require(tf.equal(own, steps), "targets must be as long as the audio:", own, steps)
     if not (keys := [key for key in FRAME_FIELDS if key in batch]):
         return None, 1

@@ -9,7 +9,15 @@ import tensorflow as tf
 
 from fracaug_tf.layers.core import compiling, following, tracing
 from fracaug_tf.layers.core.draws import Draws
-from fracaug_tf.layers.core.shapes import FOLLOWERS, FRAME_FIELDS, TARGETS, Batch, Layout, as_fields
+from fracaug_tf.layers.core.shapes import (
+    FOLLOWERS,
+    FRAME_FIELDS,
+    TARGETS,
+    Batch,
+    Layout,
+    as_fields,
+    with_channels_first,
+)
 from fracaug_tf.ops.tensors import Size, dim
 
 # Given these fields, a clip's draws no longer depend on its place in the batch.
@@ -135,15 +143,18 @@ class Runner:
 
     def _run(self, given: Batch, drawing: Batch, call: _Call) -> Batch:
         with tracing.where_xla_runs():
-            batch = self._through_stages(call.layout.pack(given), drawing, call)
+            batch = call.layout.pack(given)
+            batch = self._through_stages(batch, call.layout.has_channels(given), drawing, call)
             changed = {key: part for key, part in given.items() if key not in _SEED_FIELDS}
             logged = {key: part for key, part in batch.items() if key.startswith(_DRAWN)}
             return call.layout.unpack(batch, changed) | logged
 
-    def _through_stages(self, batch: Batch, drawing: Batch, call: _Call) -> Batch:
+    def _through_stages(
+        self, batch: Batch, sounds: dict[str, bool], drawing: Batch, call: _Call
+    ) -> Batch:
+        """`sounds` names the fields that hold audio, and says whether each has a channel axis."""
         layer, given = self._layer, set(batch)
-        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 2)
-        channels = {key: dim(batch[key], 1) for key in batch.keys() & {"audio", TARGETS}}
+        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 1)
         training = bool(drawing)
         layer.check(batch, training)
         if training:
@@ -156,22 +167,21 @@ class Runner:
         frames, parts = following.prepare(layer, batch, call.spacing * padded)
         if padded:
             room = compiling.bucket(steps, call.spacing)
-            batch |= {key: compiling.pad_axis(batch[key], 2, room) for key in channels}
+            batch |= {key: compiling.pad_axis(batch[key], 1, room) for key in sounds}
         if filled:
             batch = compiling.with_empty_rows(batch, tf.maximum(1 - count, 0))
 
         for index, stage in enumerate(self.stages):
             if (training and stage.is_random) or stage.acts_when_off(batch):
-                program = self._program(index, stage, training, call.record)
+                program = self._program(index, sounds, training, call.record)
                 whole = stage.mixes_examples or tracing.runs_on_gpu()
                 chunk = None if whole else stage.chunk_values
                 batch |= program.plain(batch) if plain else program(batch, chunk)
 
         batch = {key: part[:count] if filled else part for key, part in batch.items()}
         kept = layer.output_steps(steps)
-        for key in channels:
-            part = batch[key][:, :, :kept] if padded else batch[key]
-            batch[key] = _with_sizes(part, count, channels[key], kept)
+        for key in sounds:
+            batch[key] = _with_sizes(batch[key][:, :kept] if padded else batch[key], count, kept)
         for key in batch.keys() & FRAME_FIELDS:
             batch[key] = _with_sizes(
                 batch[key][:, parts // 2 : frames * parts : parts], count, frames
@@ -185,7 +195,11 @@ class Runner:
             key: _with_sizes(part, count) if key in given else part for key, part in batch.items()
         }
 
-    def _program(self, index: int, stage: Any, training: bool, record: bool) -> compiling.Program:
+    def _program(
+        self, index: int, sounds: dict[str, bool], training: bool, record: bool
+    ) -> compiling.Program:
+        stage = self.stages[index]
+
         def apply(batch: Batch) -> Batch:
             fields = {
                 key: part
@@ -205,7 +219,7 @@ class Runner:
             changed = {key: part for key, part in result.items() if part is not fields.get(key)}
             return changed | {_DRAWN + key: part for key, part in log.items()}
 
-        key = (index, training, record, tracing.runs_on_gpu())
+        key = (index, *sounds.items(), training, record, tracing.runs_on_gpu())
         if key not in self._programs:
-            self._programs[key] = compiling.Program(apply)
+            self._programs[key] = compiling.Program(with_channels_first(apply, sounds))
         return self._programs[key]

@@ -2,10 +2,12 @@
 
 Inside, a batch is a dict. `audio` is float32 `(batch, channels, samples)` or
 `(batch, channels, frames, bins)`, and `lengths` counts each clip's steps ahead of its padding.
+Between compiled programs the channels stay where the user has them, last or absent, because
+TensorFlow takes longer to move them than most layers take for their work.
 """
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +16,7 @@ import tensorflow as tf
 from fracaug_tf.ops.tensors import as_float, dim
 
 Batch = dict[str, tf.Tensor]
+BatchFunction = Callable[[Batch], Batch]
 
 TARGETS = "targets"
 # `(batch, frames, ...)`, spread evenly over the row.
@@ -52,6 +55,12 @@ def scaled_pcm(audio: tf.Tensor) -> tf.Tensor:
         return as_float(audio)
     factor, offset = pcm_scale(audio.dtype)
     return as_float(audio) * factor + offset
+
+
+def _moved(tensor: tf.Tensor, axis: int, place: int) -> tf.Tensor:
+    order = list(range(tensor.shape.rank))
+    order.insert(place % len(order), order.pop(axis))
+    return tf.transpose(tensor, order)
 
 
 @dataclass(frozen=True)
@@ -118,17 +127,13 @@ class Layout:
             raise ValueError(f"audio must hold real numbers. Received {audio.dtype.name}.{remedy}")
         audio = as_float(audio) if self.spectral else scaled_pcm(audio)
         audio = audio if self.batched else audio[None]
-        audio = tf.experimental.numpy.moveaxis(audio, -1, 1) if self.channels else audio[:, None]
-        return tf.linalg.matrix_transpose(audio) if self.time_last else audio
+        return _moved(audio, 1, 2) if self.time_last else audio
 
     def outward(self, audio: tf.Tensor) -> tf.Tensor:
-        audio = tf.linalg.matrix_transpose(audio) if self.time_last else audio
+        audio = _moved(audio, 1, 2) if self.time_last else audio
         # One mono spectrogram with a channel axis would read as a batch in the next layer.
-        ambiguous = not self.batched and audio.shape.rank == 4 and audio.shape[1] == 1
-        if self.channels and not ambiguous:
-            audio = tf.experimental.numpy.moveaxis(audio, 1, -1)
-        else:
-            audio = tf.squeeze(audio, 1)
+        if not self.batched and audio.shape.rank == 4 and audio.shape[3] == 1:
+            audio = tf.squeeze(audio, 3)
         return audio if self.batched else tf.squeeze(audio, 0)
 
     def pack(self, fields: Batch) -> Batch:
@@ -149,7 +154,7 @@ class Layout:
                     f"{key} must have one row per clip. Received shape {fields[key].shape} with "
                     f"audio of shape {fields['audio'].shape}. If that is one clip, batch first."
                 )
-        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 2)
+        count, steps = dim(batch["audio"], 0), dim(batch["audio"], 1)
         # How long a clip may grow, whatever padding is added on its way through.
         batch["capacity"] = tf.fill([count], steps)
         lengths = tf.cast(batch.get("lengths", batch["capacity"]), tf.int32)
@@ -165,6 +170,11 @@ class Layout:
             fields["lengths"] = tf.cast(fields["lengths"], given["lengths"].dtype)
         return fields
 
+    def has_channels(self, fields: Batch) -> dict[str, bool]:
+        """For the audio, and for the targets if there are any."""
+        targets = {TARGETS: self._of_targets(fields).channels} if TARGETS in fields else {}
+        return {"audio": self.channels} | targets
+
     def _of_targets(self, fields: Batch) -> Layout:
         """The same axes, but for the channels, which may be other or none."""
         shape, shared = fields[TARGETS].shape, self.batched + 1 + self.spectral
@@ -175,6 +185,24 @@ class Layout:
                 f"channels. Received {shape}. What has a rate of its own goes in 'frame_labels'."
             )
         return replace(self, channels=shape.rank > shared)
+
+
+def with_channels_first(function: BatchFunction, has_channels: dict[str, bool]) -> BatchFunction:
+    """Lets `function`, which returns the fields that it changes, work in the inner layout."""
+
+    def adapted(batch: Batch) -> Batch:
+        inner = {
+            key: _moved(batch[key], -1, 1) if has else batch[key][:, None]
+            for key, has in has_channels.items()
+        }
+        changed = function(batch | inner)
+        for key in changed.keys() & inner:
+            part = changed[key]
+            part = tf.ensure_shape(part, [None, inner[key].shape[1], *part.shape[2:]])
+            changed[key] = _moved(part, 1, -1) if has_channels[key] else tf.squeeze(part, 1)
+        return changed
+
+    return adapted
 
 
 def as_fields(inputs: Any, name: str) -> dict[str, Any]:

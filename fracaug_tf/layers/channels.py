@@ -10,7 +10,7 @@ from fracaug_tf.layers.core.random_layer import RandomLayer
 from fracaug_tf.layers.core.registry import register
 from fracaug_tf.layers.core.shapes import Batch
 from fracaug_tf.layers.settings import Choice
-from fracaug_tf.ops.tensors import dim, dims, slices
+from fracaug_tf.ops.tensors import dim
 
 
 @register("channels")
@@ -55,6 +55,4 @@ class RandomChannels(RandomLayer):
         if audio.shape[1] != guide(batch).shape[1]:
             raise self.error("targets must be mono, or have the audio's channels. Received others.")
         order = tf.where(every == first, other, tf.where(every == other, first, every))
-        count, channels, samples = dims(audio)
-        starts = (order + tf.range(count)[:, None] * channels) * samples
-        return {"audio": slices(tf.reshape(audio, [-1]), starts, samples)}
+        return {"audio": tf.gather(audio, order, batch_dims=1)}

@@ -1,6 +1,5 @@
 """The batches that runs train and are scored on."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from fracaug_tf.data.shards import ShardClips
 from fracaug_tf.data.threads import WORKERS, untuned
 from fracaug_tf.layers import AudioLayer, Compose
 from fracaug_tf.layers.core.runner import CLIP_IDS, COPY_NUMBERS
-from fracaug_tf.layers.core.shapes import Batch
+from fracaug_tf.layers.core.shapes import Batch, BatchFunction
 from fracaug_tf.training.embeddings import Embedder
 from fracaug_tf.training.feeds import CachedFeed, Feed, ShardFeed, cached_feed, transformed
 from fracaug_tf.training.plan import Pipeline, Plan
@@ -19,8 +18,6 @@ from fracaug_tf.training.plan import Pipeline, Plan
 _SCORING_BATCH = 32
 # This many log-Mel copies take about twice the room of the cached spectra.
 _MOST_STORED_COPIES = 8
-
-Process = Callable[[Batch], Batch]
 
 
 def _key(layers: list[AudioLayer]) -> tuple[str, ...]:
@@ -108,7 +105,7 @@ class Batches:
                 numbers = {CLIP_IDS: rows + passes * 2**32}
             return pipeline.rest.augment(batch | numbers, schedule.seed)
 
-        def endless(feed: Feed, process: Process, seed: int, skip: int) -> tf.data.Dataset:
+        def endless(feed: Feed, process: BatchFunction, seed: int, skip: int) -> tf.data.Dataset:
             shuffled = feed.shuffled(part.rows, schedule.batch_size, seed, skip)
             dataset = self._finished(shuffled, process)
             if not schedule.data_service:
@@ -155,7 +152,7 @@ class Batches:
         embedder = self._embedder(pipeline, plan.split.train)
         return embedder.with_copies(plan, pipeline.rest.describe(), copies, steps_done)
 
-    def _stored(self, feed: Feed, part: Corpus, augment: Process, copies: int) -> CachedFeed:
+    def _stored(self, feed: Feed, part: Corpus, augment: BatchFunction, copies: int) -> CachedFeed:
         """Every fixed copy of every clip, made once."""
 
         def made(copy: tf.Tensor) -> tf.data.Dataset:
@@ -166,7 +163,7 @@ class Batches:
         batches = untuned(tf.data.Dataset.range(copies).flat_map(made)).as_numpy_iterator()
         return CachedFeed(part.rows, ((x, len(x)) for batch, _ in batches for x in batch), copies)
 
-    def _finished(self, batches: tf.data.Dataset, process: Process) -> tf.data.Dataset:
+    def _finished(self, batches: tf.data.Dataset, process: BatchFunction) -> tf.data.Dataset:
         corpus = self.corpus
         tables = {}
         for name, column in corpus.identities.items():

@@ -7,13 +7,12 @@ layer that changes the size of a step returns `FRAME_STEPS` too, and maps float6
 """
 
 import enum
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from fracaug_tf.layers.core import compiling
-from fracaug_tf.layers.core.shapes import FRAME_FIELDS, TARGETS, Batch
+from fracaug_tf.layers.core.shapes import FRAME_FIELDS, TARGETS, Batch, BatchFunction
 from fracaug_tf.ops.tensors import Origins, Size, dim, per_example
 
 ORIGINS = "origins"
@@ -44,9 +43,7 @@ def guide(batch: Batch) -> tf.Tensor:
     return batch.get(_GUIDE, batch["audio"])
 
 
-def changes(
-    batch: Batch, on_audio: Callable[[Batch], Batch], on_targets: Callable[[Batch], Batch]
-) -> Batch:
+def changes(batch: Batch, on_audio: BatchFunction, on_targets: BatchFunction) -> Batch:
     """The fields that `on_audio` changes, and with them those that follow."""
     result = dict(on_audio(batch))
     if TARGETS in batch:

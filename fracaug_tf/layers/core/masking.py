@@ -1,13 +1,13 @@
 """Keras's masks. One over time stands for `lengths`, and comes out following them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from fracaug_tf.layers.core import tracing
-from fracaug_tf.layers.core.shapes import FOLLOWERS, Batch
+from fracaug_tf.layers.core.shapes import FOLLOWERS, Batch, BatchFunction
 from fracaug_tf.ops.tensors import Size, dim, per_example
 
 
@@ -40,7 +40,7 @@ def _keeps_shape(layer: Any) -> bool:
     return layer.gives == layer.takes and not any(inner.fixed_samples for inner in layer.walk())
 
 
-def through(layer: Any, run: Callable[[Batch], Batch], fields: Batch, mask: Any) -> Batch:
+def through(layer: Any, run: BatchFunction, fields: Batch, mask: Any) -> Batch:
     """`run(fields)`, kept between the masked ends, and with its own `mask`."""
     if mask is None:
         return run(fields)
